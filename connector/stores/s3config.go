@@ -34,7 +34,13 @@ func (c S3Config) Format(f fmt.State, _ rune) {
 	fmt.Fprintf(f, "S3Config{Region: %q, AccessKeyID: %q}", c.Region, c.AccessKeyID)
 }
 
+// MarshalText hides the secrets from log/slog and encoding/json.
+func (c S3Config) MarshalText() ([]byte, error) { return fmt.Append(nil, c), nil }
+
 // Format hides the secrets from every fmt verb.
 func (c S3Credentials) Format(f fmt.State, _ rune) {
 	fmt.Fprintf(f, "S3Credentials{AccessKeyID: %q, Expires: %s}", c.AccessKeyID, c.Expires)
 }
+
+// MarshalText hides the secrets from log/slog and encoding/json.
+func (c S3Credentials) MarshalText() ([]byte, error) { return fmt.Append(nil, c), nil }

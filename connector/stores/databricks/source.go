@@ -45,6 +45,9 @@ func (c ReadConfig) Format(f fmt.State, _ rune) {
 	fmt.Fprintf(f, "databricks.ReadConfig{Table: %q}", c.Table)
 }
 
+// MarshalText hides the secrets from log/slog and encoding/json.
+func (c ReadConfig) MarshalText() ([]byte, error) { return fmt.Append(nil, c), nil }
+
 // Source is a [connector.Source] that reads as a [delta.Source] does, with the same checkpoints.
 type Source struct {
 	config  ReadConfig

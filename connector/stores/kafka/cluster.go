@@ -35,6 +35,18 @@ type Cluster struct {
 	ClientOptions []kgo.Opt
 }
 
+// Format hides the secrets from every fmt verb.
+func (c Cluster) Format(f fmt.State, _ rune) {
+	brokers := make([]string, len(c.Brokers))
+	for i, address := range c.Brokers { // a login is refused there, but the config may be printed first
+		brokers[i] = address[strings.LastIndexByte(address, '@')+1:]
+	}
+	fmt.Fprintf(f, "kafka.Cluster{Brokers: %q, SASL: %v}", brokers, c.SASL)
+}
+
+// MarshalText hides the secrets from log/slog and encoding/json.
+func (c Cluster) MarshalText() ([]byte, error) { return fmt.Append(nil, c), nil }
+
 // SASL is a login by password.
 type SASL struct {
 	// Mechanism is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
@@ -45,6 +57,9 @@ type SASL struct {
 
 // Format hides the password from every fmt verb.
 func (s SASL) Format(f fmt.State, _ rune) { fmt.Fprint(f, strings.TrimSpace(s.Mechanism+" "+s.User)) }
+
+// MarshalText hides the password from log/slog and encoding/json.
+func (s SASL) MarshalText() ([]byte, error) { return fmt.Append(nil, s), nil }
 
 func (s SASL) mechanism() (sasl.Mechanism, error) {
 	if s.User == "" || s.Password == "" {

@@ -59,6 +59,17 @@ type ReadConfig struct {
 	Logger *slog.Logger
 }
 
+// String hides the secrets from fmt. The field Format rules out a method of that name.
+func (c ReadConfig) String() string {
+	return fmt.Sprintf("kafka.ReadConfig{Cluster: %v, Topics: %q}", c.Cluster, c.Topics)
+}
+
+// GoString hides the secrets from %#v.
+func (c ReadConfig) GoString() string { return c.String() }
+
+// MarshalText hides the secrets from log/slog and encoding/json.
+func (c ReadConfig) MarshalText() ([]byte, error) { return fmt.Append(nil, c), nil }
+
 // TombstonePolicy says what becomes of a record whose value is null.
 type TombstonePolicy string
 

@@ -54,6 +54,17 @@ type ReadConfig struct {
 	Logger *slog.Logger
 }
 
+// String hides the secrets from fmt. The field Format rules out a method of that name.
+func (c ReadConfig) String() string {
+	return fmt.Sprintf("mqtt.ReadConfig{Topic: %q}", c.Topic)
+}
+
+// GoString hides the secrets from %#v.
+func (c ReadConfig) GoString() string { return c.String() }
+
+// MarshalText hides the secrets from log/slog and encoding/json.
+func (c ReadConfig) MarshalText() ([]byte, error) { return fmt.Append(nil, c), nil }
+
 func (c *ReadConfig) settle() error {
 	c.Format, c.MaxInFlight, c.BatchRows = cmp.Or(c.Format, connector.Raw), cmp.Or(c.MaxInFlight, brokerWindow), cmp.Or(c.BatchRows, 4096)
 	c.Logger = named(c.Logger, c.Name)
@@ -103,6 +114,17 @@ type WriteConfig struct {
 	// Logger is told of reconnections. The default is silence.
 	Logger *slog.Logger
 }
+
+// String hides the secrets from fmt. The field Format rules out a method of that name.
+func (c WriteConfig) String() string {
+	return fmt.Sprintf("mqtt.WriteConfig{Topic: %q, TopicColumn: %q}", c.Topic, c.TopicColumn)
+}
+
+// GoString hides the secrets from %#v.
+func (c WriteConfig) GoString() string { return c.String() }
+
+// MarshalText hides the secrets from log/slog and encoding/json.
+func (c WriteConfig) MarshalText() ([]byte, error) { return fmt.Append(nil, c), nil }
 
 func (c *WriteConfig) settle(qos byte) error {
 	if c.MaxInFlight == 0 && qos == 2 {

@@ -43,6 +43,14 @@ type WriteConfig struct {
 	Logger *slog.Logger
 }
 
+// Format hides the secrets from every fmt verb.
+func (c WriteConfig) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "postgres.WriteConfig{Table: %q}", c.Table)
+}
+
+// MarshalText hides the secrets from log/slog and encoding/json.
+func (c WriteConfig) MarshalText() ([]byte, error) { return fmt.Append(nil, c), nil }
+
 func parseTable(option, text string) (watermark.Name, error) {
 	name, err := dialect().Names.Parse(text)
 	if err != nil {

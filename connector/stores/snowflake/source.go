@@ -56,6 +56,14 @@ type ReadConfig struct {
 	Logger *slog.Logger
 }
 
+// Format hides the secrets from every fmt verb.
+func (c ReadConfig) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "snowflake.ReadConfig{Table: %q}", c.Table)
+}
+
+// MarshalText hides the secrets from log/slog and encoding/json.
+func (c ReadConfig) MarshalText() ([]byte, error) { return fmt.Append(nil, c), nil }
+
 // Source is a [connector.Source] of a table's rows, in the order of their watermarks.
 type Source struct{ pager *watermark.Source }
 
