@@ -61,8 +61,10 @@ func (s *Sink) Check(ctx context.Context, schema connector.Schema) error {
 	if s.closed {
 		return errClosed
 	}
-	if _, err := s.encoderFor(schema); err != nil && len(schema.Fields) > 0 {
-		return err
+	if len(schema.Fields) > 0 {
+		if _, err := s.encoderFor(schema); err != nil {
+			return err
+		}
 	}
 	if _, err := loadJournal(ctx, s.store); !errors.Is(err, connector.ErrStoreOwned) {
 		return err
