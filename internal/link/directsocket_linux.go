@@ -16,6 +16,8 @@ const (
 	// A call holds up a collection until it returns, so each moves only this much.
 	maxCallBytes = 1 << 20
 	maxVectors   = 256
+	// spillBytes has room for a frame's command, and is cheap to copy.
+	spillBytes = 256
 )
 
 // directSocket reads and writes without telling the scheduler. The socket never blocks, so
@@ -24,18 +26,24 @@ const (
 //
 // The monitor also preempts goroutines, so it must not sleep on while they work on what
 // was read. It sleeps no longer than to the next timer. Hence a call is direct only while
-// cover is pending, and the call that starts cover is an ordinary one.
+// cover is pending, and the call that starts cover is an ordinary one. Cover renews
+// itself while calls go on, and stops a period after the last.
 //
 // One goroutine may read while one writes.
 type directSocket struct {
 	net.Conn
-	raw     syscall.RawConn
-	cover   *time.Timer
-	covered atomic.Bool
+	raw   syscall.RawConn
+	cover *time.Timer
+	// periods is how often cover is still to fire. Each call tops it up.
+	periods atomic.Int32
 
 	in, out transfer
-	into    []byte
+	into    [2]syscall.Iovec
 	vectors []syscall.Iovec
+	// ahead is what came after the end of the last read, in spill. After a large entry that is
+	// the head of the next frame, which then takes no call of its own.
+	ahead []byte
+	spill [spillBytes]byte
 }
 
 // transfer is one direction. Its state is here so that no call allocates a closure.
@@ -49,9 +57,15 @@ func newDirectSocket(socket net.Conn, raw syscall.RawConn) *directSocket {
 	// A dialer that sets options through [os.File.Fd] leaves the socket blocking. This fails only if it is closed.
 	_ = raw.Control(func(fd uintptr) { _ = syscall.SetNonblock(int(fd), true) })
 	s := &directSocket{Conn: socket, raw: raw}
-	s.cover = time.AfterFunc(coverTime, func() { s.covered.Store(false) })
+	s.cover = time.AfterFunc(time.Hour, func() {
+		if s.periods.Add(-1) > 0 {
+			s.cover.Reset(coverTime)
+		}
+	})
+	s.cover.Stop()
+	s.into[1] = vectorOf(s.spill[:])
 	s.in.try = func(fd uintptr) bool {
-		return s.call(&s.in, syscall.SYS_READ, fd, unsafe.Pointer(&s.into[0]), len(s.into))
+		return s.call(&s.in, syscall.SYS_READV, fd, unsafe.Pointer(&s.into[0]), len(s.into))
 	}
 	s.out.try = func(fd uintptr) bool {
 		return s.call(&s.out, syscall.SYS_WRITEV, fd, unsafe.Pointer(&s.vectors[0]), len(s.vectors))
@@ -62,7 +76,7 @@ func newDirectSocket(socket net.Conn, raw syscall.RawConn) *directSocket {
 func (s *directSocket) call(t *transfer, trap, fd uintptr, data unsafe.Pointer, length int) (done bool) {
 	var moved uintptr
 	for t.errno = syscall.EINTR; t.errno == syscall.EINTR; {
-		if s.covered.Swap(true) {
+		if s.periods.Swap(2) > 0 {
 			moved, _, t.errno = syscall.RawSyscall(trap, fd, uintptr(data), uintptr(length))
 		} else {
 			s.cover.Reset(coverTime)
@@ -74,18 +88,23 @@ func (s *directSocket) call(t *transfer, trap, fd uintptr, data unsafe.Pointer, 
 }
 
 func (s *directSocket) Read(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
+	if len(p) == 0 || len(s.ahead) > 0 {
+		n := copy(p, s.ahead)
+		s.ahead = s.ahead[n:]
+		return n, nil
 	}
-	s.into = p[:min(len(p), maxCallBytes)]
+	p = p[:min(len(p), maxCallBytes)]
+	s.into[0] = vectorOf(p)
 	err := s.raw.Read(s.in.try)
-	switch s.into = nil; {
+	switch s.into[0].Base = nil; {
 	case err != nil || s.in.errno != 0:
 		return 0, s.failure("read", err, s.in.errno)
 	case s.in.bytes == 0:
 		return 0, io.EOF
 	default:
-		return s.in.bytes, nil
+		n := min(s.in.bytes, len(p))
+		s.ahead = s.spill[:s.in.bytes-n]
+		return n, nil
 	}
 }
 
@@ -118,11 +137,15 @@ func (s *directSocket) gather(unsent [][]byte) {
 	s.vectors = s.vectors[:0]
 	for room := maxCallBytes; len(unsent) > 0 && room > 0 && len(s.vectors) < maxVectors; unsent = unsent[1:] {
 		if size := min(len(unsent[0]), room); size > 0 {
-			vector := syscall.Iovec{Base: &unsent[0][0]}
-			vector.SetLen(size)
-			s.vectors, room = append(s.vectors, vector), room-size
+			s.vectors, room = append(s.vectors, vectorOf(unsent[0][:size])), room-size
 		}
 	}
+}
+
+func vectorOf(p []byte) syscall.Iovec {
+	vector := syscall.Iovec{Base: &p[0]}
+	vector.SetLen(len(p))
+	return vector
 }
 
 // failure words an error as package net does.

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"time"
 	"unsafe"
 
@@ -98,6 +99,16 @@ func TestDirectSocketFailsAsAPlainOneDoes(t *testing.T) {
 		}
 		assert.Equal(t, outcomes[0], outcomes[1], name)
 	}
+}
+
+func TestDirectSocketKeepsWhatItReadAhead(t *testing.T) {
+	near, far := socketPair(t)
+	want := make([]byte, 10*spillBytes)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+	_, err := far.Write(want)
+	require.NoError(t, err)
+	require.NoError(t, far.Close())
+	require.NoError(t, iotest.TestReader(directly(t, near), want))
 }
 
 // A direct call that blocked would stop the whole program at its next collection.
