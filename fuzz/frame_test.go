@@ -111,7 +111,10 @@ func FuzzEntry(f *testing.F) {
 			}
 		}
 		count := 0
+		next, _ := e.First()
 		for m := range e.All() {
+			require.True(t, m == next)
+			next, _ = m.Next()
 			require.True(t, bytes.Equal(m.Payload(), m.Clone().Payload()) && bytes.Equal(m.Key(), m.Clone().Key()))
 			count++
 		}

@@ -82,11 +82,14 @@ func (b Batch) Topic() string { return b.delivery.partition.name }
 // All yields the messages in order.
 func (b Batch) All() iter.Seq[Message] {
 	return func(yield func(Message) bool) {
+		if b.count == 0 {
+			return
+		}
 		d := b.delivery
-		m, ok := b.first, b.count > 0
-		for ok && yield(Message{m, &d.origin}) {
-			if m, ok = m.Next(); d.narrowed {
-				m, ok = d.firstWanted(m, ok)
+		whole, first := b.count == d.entry.Len(), b.first.Position().BatchIndex
+		for m := range d.entry.All() {
+			if (whole || m.Position().BatchIndex >= first && !d.leavesOut(m)) && !yield(Message{m, &d.origin}) {
+				return
 			}
 		}
 	}

@@ -100,7 +100,20 @@ func (e *Entry) Len() int { return int(e.count) }
 // compaction removed.
 func (e *Entry) All() iter.Seq[Message] {
 	return func(yield func(Message) bool) {
-		for m, ok := e.First(); ok && yield(m); m, ok = m.Next() {
+		for m, ok := e.First(); ok && yield(m); {
+			// This is Next for an item that leads with its size, written out so that it takes no call.
+			const word = 8
+			if at := int(m.end); at <= len(e.messages)-word && !e.irregular {
+				head := (*[word]byte)(e.messages[at : at+word])
+				if size, width := leadingSize(head[4:]); width > 0 {
+					m.start = m.end + 4
+					m.payload = m.start + binary.BigEndian.Uint32(head[:])
+					m.end = m.payload + uint32(size)
+					m.index++
+					continue
+				}
+			}
+			m, ok = m.Next()
 		}
 	}
 }

@@ -44,3 +44,32 @@ func TestEachAttributeKeepsAnItemOffTheShortCut(t *testing.T) {
 		requireSameItem(t, unlike[field.Name], noise(100))
 	}
 }
+
+func TestAllYieldsWhatNextDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	sizes := []int{0, 1, 2, 127, 128, 129, 1<<14 - 1, 1 << 14}
+	for range 300 {
+		var body []byte
+		var want [][]byte
+		for i := range 1 + random.IntN(8) {
+			a := wire.Attributes{SequenceID: random.Uint64() >> random.IntN(65)}
+			switch random.IntN(4) {
+			case 0:
+				a.Key = []byte("k")
+			case 1:
+				a.EventTime = 1
+			}
+			want = append(want, bytes.Repeat([]byte{byte(i)}, sizes[random.IntN(len(sizes))]))
+			body = wire.AppendItem(body, &a, want[i])
+		}
+		e := decode(t, entryOf(wire.Metadata{Batched: true, BatchSize: int32(len(want))}, body))
+		next, ok := e.First()
+		for m := range e.All() {
+			require.True(t, ok && m == next && bytes.Equal(want[0], m.Payload()))
+			next, ok = next.Next()
+			want = want[1:]
+		}
+		require.False(t, ok)
+		require.Empty(t, want)
+	}
+}
