@@ -5,8 +5,12 @@ import (
 	"github.com/pulsarwire/pulsarwire/wire"
 )
 
-// deliveryOverhead is about what a delivery takes beside its entry's bytes.
-const deliveryOverhead = 768
+const (
+	// deliveryOverhead is about what a delivery takes beside its entry's bytes.
+	deliveryOverhead = 768
+	// maxBatchSize is several times what fits in an entry of the broker's default size.
+	maxBatchSize = 1 << 22
+)
 
 // delivery is an entry on its way from the socket to the caller, or a notice that
 // takes its turn among the entries.
@@ -36,13 +40,34 @@ type delivery struct {
 	after mark
 }
 
+// newDelivery runs on the socket's reader.
+func newDelivery(p *partition, command *wire.MessageCommand, entry []byte, owner *buffer.Buffer) *delivery {
+	d := &delivery{raw: owner, size: cap(entry) + deliveryOverhead, cost: 1, wanted: command.Unacked}
+	d.partition, d.redeliveries = p, command.RedeliveryCount
+	d.fault = d.entry.Parse(command.Position, entry)
+	if metadata := &d.entry.Metadata; metadata.Batched { // the broker charges what even a corrupt entry claims
+		if d.cost = max(int(metadata.BatchSize), 1); len(command.Unacked) > 0 {
+			d.cost = min(d.cost, command.Unacked.Count())
+		}
+		if d.fault == nil && metadata.BatchSize > maxBatchSize {
+			d.fault = &wire.SizeError{What: "the number of messages in the batch", Size: int64(metadata.BatchSize), Limit: maxBatchSize}
+		}
+	}
+	return d
+}
+
+// onlyCompressed reports whether the body needs decompressing, and nothing before that.
+func (d *delivery) onlyCompressed() bool {
+	metadata := &d.entry.Metadata
+	return d.fault == nil && metadata.Compression != wire.NoCompression && len(metadata.EncryptionKeys) == 0 && metadata.Chunk.Count <= 1
+}
+
 // following returns the next wanted message.
 func (d *delivery) following(m wire.Message) (wire.Message, bool) {
 	return d.firstWanted(m.Next())
 }
 
-// firstWanted returns m or the first wanted message after it. Batch.All calls it
-// only for a narrowed entry, which saves it a call.
+// firstWanted returns m or the first wanted message after it.
 func (d *delivery) firstWanted(m wire.Message, ok bool) (wire.Message, bool) {
 	for ok && d.leavesOut(m) {
 		m, ok = m.Next()

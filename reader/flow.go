@@ -13,27 +13,30 @@ import (
 	"github.com/pulsarwire/pulsarwire/wire"
 )
 
-const (
-	// maxBatchSize is several times what fits in an entry of the broker's default size.
-	maxBatchSize = 1 << 22
-	// overrunSlack is how far beyond twice the budget old permits may bring entries.
-	overrunSlack = 32 << 20
-)
+// overrunSlack is how far beyond twice the budget old permits may bring entries.
+const overrunSlack = 32 << 20
 
 // subscribe completes the command and sends it. No entry comes before startFlow.
 func (p *partition) subscribe(ctx context.Context, s *cluster.Session, command *proto.CommandSubscribe) error {
 	t := p.intake
-	handlers := link.Handlers{
+	// Compressed bytes are done with before the caller sees the entry, so they can always be
+	// reused. The last entry is the guess for the next, and a wrong one costs only garbage.
+	compressed := false
+	s.Register(link.Handlers{
+		Pool: func() *buffer.Pool {
+			if t.reuseBuffers || compressed {
+				return t.client.Buffers()
+			}
+			return nil
+		},
 		Message: func(command wire.MessageCommand, entry []byte, owner *buffer.Buffer) {
-			p.arrive(s, &command, entry, owner)
+			d := newDelivery(p, &command, entry, owner)
+			compressed = d.onlyCompressed()
+			p.arrive(s, &command, d)
 		},
 		Lull:  func() { poke(t.wake) },
 		Event: func(command *proto.BaseCommand) { p.observe(s, command) },
-	}
-	if t.reuseBuffers {
-		handlers.Pool = t.client.Buffers()
-	}
-	s.Register(handlers)
+	})
 	t.mu.Lock()
 	p.session, p.flowing, p.endedEarly = s, false, false
 	p.standby, p.arrived = command.GetSubType() != proto.CommandSubscribe_Exclusive, wire.EntryPosition(-1, -1)
@@ -91,18 +94,7 @@ func (p *partition) permit(permits int) {
 }
 
 // arrive runs on the socket's reader.
-func (p *partition) arrive(s *cluster.Session, command *wire.MessageCommand, entry []byte, owner *buffer.Buffer) {
-	d := &delivery{raw: owner, size: cap(entry) + deliveryOverhead, cost: 1, wanted: command.Unacked}
-	d.partition, d.redeliveries = p, command.RedeliveryCount
-	d.fault = d.entry.Parse(command.Position, entry)
-	if metadata := &d.entry.Metadata; metadata.Batched { // the broker charges what even a corrupt entry claims
-		if d.cost = max(int(metadata.BatchSize), 1); len(command.Unacked) > 0 {
-			d.cost = min(d.cost, command.Unacked.Count())
-		}
-		if d.fault == nil && metadata.BatchSize > maxBatchSize {
-			d.fault = &wire.SizeError{What: "the number of messages in the batch", Size: int64(metadata.BatchSize), Limit: maxBatchSize}
-		}
-	}
+func (p *partition) arrive(s *cluster.Session, command *wire.MessageCommand, d *delivery) {
 	t := p.intake
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -127,10 +119,8 @@ func (p *partition) arrive(s *cluster.Session, command *wire.MessageCommand, ent
 		// Permits cannot be taken back in any other way.
 		p.credit.window = p.credit.minWindow
 		p.reattach(errors.New("messages have grown so much that the permits granted would overrun the memory limit"))
-	case owner == nil:
-		t.noteGarbage(d.size)
 	default:
-		t.noteGarbage(deliveryOverhead)
+		t.noteGarbage(d)
 	}
 	p.grant()
 }

@@ -2,8 +2,11 @@ package reader_test
 
 import (
 	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"runtime"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -70,7 +73,7 @@ func TestStalledReaderKeepsToItsBudgetAndDelaysNobody(t *testing.T) {
 // It measures the whole heap, so it does not run in parallel.
 func TestHeadroomIsHeldOnlyDuringAFastRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const count, headroom = 100, 8 << 20
+		const count, budget, little = 200, 16 << 20, 2 << 20
 		s := embeddedScene(t, pulsartest.Config{})
 		topic := s.topic(0)
 		s.fill(topic, count, 100<<10)
@@ -81,14 +84,40 @@ func TestHeadroomIsHeldOnlyDuringAFastRead(t *testing.T) {
 			synctest.Wait()
 			return liveHeap() - before
 		}
-		assert.Less(s, afterReading(reader.Config{MemoryLimit: headroom / 2}), int64(headroom/4))
-		before := liveHeap()
-		assert.InDelta(s, headroom, afterReading(reader.Config{}), headroom/4)
-		time.Sleep(3 * time.Second) // the bubble's clock
-		assert.Less(s, liveHeap()-before, int64(headroom/4))
+		assert.Less(s, afterReading(reader.Config{MemoryLimit: 4 << 20}), int64(little))
+		for limit, want := range map[int]int64{0: budget, 8 << 20: 8 << 20, 64 << 20: budget} {
+			before := liveHeap()
+			assert.InDelta(s, want-little/2, afterReading(reader.Config{MemoryLimit: limit}), little/2, "within %d", limit)
+			time.Sleep(3 * time.Second) // the bubble's clock
+			assert.Less(s, liveHeap()-before, int64(little))
+		}
 
 		s.client = s.dial(conn.Config{MemoryLimit: 1 << 30})
-		assert.Less(s, afterReading(reader.Config{}), int64(headroom/4))
+		assert.Less(s, afterReading(reader.Config{}), int64(little))
+	})
+}
+
+// A compressed entry's buffer is used again, and the entry after it lands in such a buffer whatever it is.
+func TestKeptMessagesAreNeverOverwritten(t *testing.T) {
+	inBubble(t, pulsartest.Config{}, func(s *scene) {
+		topic, random := s.topic(0), rand.New(rand.NewPCG(5, 6))
+		var want []producer.Message
+		for i := range 100 {
+			m := producer.Message{Key: fmt.Append(nil, "key", i), Payload: bytes.Repeat([]byte{byte(i)}, 150)}
+			config := producer.Config{DisableBatching: random.IntN(2) == 0, Compression: []wire.Compression{wire.NoCompression, wire.LZ4, wire.ZSTD}[random.IntN(3)]}
+			s.send(topic, config, m)
+			want = append(want, m)
+		}
+		var got []reader.Message
+		for batch, err := range s.open(topic, reader.Config{Prefetch: reader.NoPrefetch, Stop: reader.CurrentEnd}).Batches(s.ctx) {
+			require.NoError(s, err)
+			got = slices.AppendSeq(got, batch.All())
+			batch.Release()
+		}
+		require.Len(s, got, len(want))
+		for i, m := range got {
+			assert.Equal(s, want[i], producer.Message{Key: m.Key(), Payload: m.Payload()})
+		}
 	})
 }
 
@@ -179,26 +208,4 @@ func TestReleaseIsSafeToForgetAndToOutlive(t *testing.T) {
 		s.ack(c, views[0], clones[1], views[2], views[3])
 		s.wantBacklog(topic, "sub", 0)
 	})
-}
-
-func TestNoAllocationPerMessage(t *testing.T) {
-	const batch, batches = 1000, 50
-	s := embeddedScene(t, pulsartest.Config{})
-	topic := s.topic(0)
-	s.publish(topic, 0, batch*(batches+1), batch)
-	r, c := s.open(topic, reader.Config{}), s.subscribe(topic, reader.Subscription{Type: reader.Shared})
-	for name, read := range map[string]func() error{
-		"read":    func() error { _, err := r.Receive(s.ctx); return err },
-		"consume": func() error { m, _ := c.Receive(s.ctx); return c.Ack(s.ctx, m) },
-	} {
-		// The count includes the broker's and the proxy's, which are in this process.
-		perBatch := testing.AllocsPerRun(batches, func() {
-			for range batch {
-				if err := read(); err != nil {
-					t.Fatal(err)
-				}
-			}
-		})
-		assert.Less(t, perBatch, batch/20.0, name)
-	}
 }

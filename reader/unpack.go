@@ -101,6 +101,14 @@ func (u *unpacker) decompress(d *delivery, body []byte) ([]byte, error) {
 	if metadata.Compression == wire.NoCompression || d.encrypted {
 		return body, nil
 	}
+	if !t.reuseBuffers && d.onlyCompressed() {
+		plain, err := u.decoder.Detach(&d.entry)
+		if err == nil {
+			d.raw.Release()
+			d.raw = nil
+		}
+		return plain, err
+	}
 	var room []byte
 	size := int(metadata.UncompressedSize)
 	if t.reuseBuffers && size >= 0 && size <= maxPooledSize {

@@ -117,3 +117,44 @@ func TestCodecNames(t *testing.T) {
 	_, err := new(wire.Compressor).Compress(nil, nil, 5)
 	assert.ErrorIs(t, err, wire.ErrMalformed)
 }
+
+func TestADetachedEntryOutlivesItsBytes(t *testing.T) {
+	var decoder wire.Decoder
+	for _, codec := range codecs {
+		for name, plain := range bodies() {
+			metadata := wire.Metadata{ProducerName: []byte("p"), Compression: codec, UncompressedSize: uint32(len(plain))}
+			metadata.Key = []byte("key")
+			data := entryOf(metadata, compress(t, plain, codec))
+			var e wire.Entry
+			require.NoError(t, e.Parse(at, data))
+			got, err := decoder.Detach(&e)
+			require.NoError(t, err, "%s, %s", codec, name)
+			clear(data)
+			require.NoError(t, e.Split(got))
+			m, _ := e.First()
+			for _, m := range []wire.Message{m, m.Clone()} {
+				assert.True(t, bytes.Equal(plain, m.Payload()), "%s, %s", codec, name)
+				assert.Equal(t, "p key", string(m.ProducerName())+" "+string(m.Key()))
+			}
+			assert.Nil(t, e.Body)
+		}
+	}
+}
+
+func TestDetachRefusesAFalseSizeAndAllocatesLittle(t *testing.T) {
+	plain := batchOf(100)
+	for _, codec := range codecs[1:] {
+		packed := compress(t, plain, codec)
+		for size, want := range map[uint32]error{
+			0: wire.ErrMalformed, uint32(len(plain)) + 1: wire.ErrMalformed, wire.DefaultMaxDecodedSize: wire.ErrMalformed, 1<<32 - 1: wire.ErrTooLarge,
+		} {
+			var e wire.Entry
+			require.NoError(t, e.Parse(at, entryOf(wire.Metadata{Compression: codec, UncompressedSize: size}, packed)))
+			assert.Less(t, bytesAllocatedBy(func() {
+				_, err := new(wire.Decoder).Detach(&e)
+				assert.ErrorIs(t, err, want)
+			}), uint64(1<<20), "%s claiming %d", codec, size)
+			assert.Equal(t, packed, e.Body)
+		}
+	}
+}

@@ -13,16 +13,20 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
-// A claimed size is believed up to this many times the input. Snappy cannot
-// exceed it; the other codecs must then show that they do.
-const believedRatio = 32
+const (
+	// A claimed size is believed up to this many times the input. Snappy cannot
+	// exceed it; the other codecs must then show that they do.
+	believedRatio = 32
+	// The library's fast copy loops want a little room past the end.
+	zstdSlack = 16
+)
 
 // Decompress appends src, decompressed, to dst. It must come to exactly size
 // bytes. The size is untrusted: it is checked against MaxSize, and against what
 // src can expand to, before memory is taken for it.
 func (d *Decoder) Decompress(dst, src []byte, codec Compression, size int) ([]byte, error) {
-	if limit := cmp.Or(d.MaxSize, DefaultMaxDecodedSize); size < 0 || size > limit {
-		return dst, &SizeError{"the uncompressed size in bytes", int64(uint32(size)), int64(limit)}
+	if err := d.checkSize(size); err != nil {
+		return dst, err
 	}
 	var out []byte
 	var err error
@@ -47,6 +51,34 @@ func (d *Decoder) Decompress(dst, src []byte, codec Compression, size int) ([]by
 		return dst, fmt.Errorf("%w %s body that claims %d bytes: %w", ErrMalformed, codec, size, err)
 	}
 	return out, nil
+}
+
+// Detach returns the decompressed body of an entry that is neither encrypted nor a chunk, for
+// [Entry.Split]. It moves the metadata into the same new memory and drops Body, so the
+// bytes that e was parsed from can be used again. After an error, e is as it was.
+func (d *Decoder) Detach(e *Entry) ([]byte, error) {
+	head, size := len(e.rawMetadata), int(e.Metadata.UncompressedSize)
+	if e.Metadata.Compression == NoCompression {
+		size = len(e.Body)
+	}
+	room := head
+	if d.checkSize(size) == nil && believable(e.Body, size) {
+		room += size + zstdSlack
+	}
+	moved, err := d.Decompress(append(make([]byte, 0, room), e.rawMetadata...), e.Body, e.Metadata.Compression, size)
+	if err != nil {
+		return nil, e.fault(err)
+	}
+	e.rawMetadata, e.Body, e.messages, e.count = moved[:head:head], nil, nil, 0
+	_ = e.Metadata.Decode(e.rawMetadata) // these bytes have been decoded before
+	return moved[head:], nil
+}
+
+func (d *Decoder) checkSize(size int) error {
+	if limit := cmp.Or(d.MaxSize, DefaultMaxDecodedSize); size < 0 || size > limit {
+		return &SizeError{"the uncompressed size in bytes", int64(uint32(size)), int64(limit)}
+	}
+	return nil
 }
 
 func holds(size int64) error { return fmt.Errorf("it holds %d", size) }
@@ -116,10 +148,8 @@ func (d *Decoder) decompressZSTD(dst, src []byte, size int) (_ []byte, err error
 			return nil, err
 		}
 	}
-	// The library's fast copy loops want a little room past the end.
-	const slack = 16
-	dst = slices.Grow(dst, size+slack)
-	out, err := d.zstd.DecodeAll(src, dst[len(dst):len(dst):len(dst)+size+slack])
+	dst = slices.Grow(dst, size+zstdSlack)
+	out, err := d.zstd.DecodeAll(src, dst[len(dst):len(dst):len(dst)+size+zstdSlack])
 	return append(dst, out...), err
 }
 

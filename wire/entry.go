@@ -19,7 +19,7 @@ type Entry struct {
 	Position Position
 	Broker   BrokerMetadata
 	Metadata Metadata
-	// Body is as transmitted, so it may be compressed and encrypted.
+	// Body is as transmitted, so it may be compressed and encrypted. [Decoder.Detach] drops it.
 	Body []byte
 
 	rawMetadata []byte

@@ -52,9 +52,9 @@ type Config struct {
 // Handlers receive what the broker sends to one producer, consumer or watcher.
 // They run on the socket's reader, so they must not wait.
 type Handlers struct {
-	// Pool, if set, supplies the buffers that entries land in.
-	Pool *buffer.Pool
-	// Message takes over entry, and owner, which is nil without a Pool.
+	// Pool, if set, says where the next entry lands: in a pool's buffer, or with nil in new memory.
+	Pool func() *buffer.Pool
+	// Message takes over entry, and owner, which is nil without a pool.
 	Message func(command wire.MessageCommand, entry []byte, owner *buffer.Buffer)
 	// Lull follows one or more calls of Message, before the reader can wait for the
 	// socket. Waking a goroutine here costs one wake-up for a whole burst.

@@ -54,7 +54,7 @@ func TestConcurrentEntriesArriveWholeAndInOrder(t *testing.T) {
 			}
 			burst = nil
 		}
-		consumer := l.Register(&link.Handlers{Pool: &pool, Lull: lull, Message: func(c wire.MessageCommand, entry []byte, owner *buffer.Buffer) {
+		consumer := l.Register(&link.Handlers{Pool: func() *buffer.Pool { return &pool }, Lull: lull, Message: func(c wire.MessageCommand, entry []byte, owner *buffer.Buffer) {
 			var e wire.Entry
 			assert.NoError(t, e.Parse(c.Position, entry))
 			assert.True(t, bytes.Equal(bodyOf(e.Metadata.SequenceID), e.Body))

@@ -75,7 +75,11 @@ func (l *Link) readMessage(frame wire.Frame, entrySize int) error {
 		}
 		return l.unrouted(frame)
 	}
-	entry, owner, err := l.readEntry(h.Pool, entrySize)
+	var pool *buffer.Pool
+	if h.Pool != nil {
+		pool = h.Pool()
+	}
+	entry, owner, err := l.readEntry(pool, entrySize)
 	if err != nil {
 		return err
 	}
