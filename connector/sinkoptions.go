@@ -159,9 +159,9 @@ func (o *sinkOptions) settle() (err error) {
 	}
 	w.MaxPending = min(cmp.Or(o.pending[0], o.pending[1]), cmp.Or(o.pending[1], o.pending[0]))
 	w.Producer.Routing = max(routing, producer.RoundRobin)
-	if keyless := w.Dialect == SeaTunnel && len(w.KeyFields) == 0; keyless && o.switchFrequency > 0 && routing != producer.SinglePartition {
+	if w.Dialect == SeaTunnel && o.switchFrequency > 0 && routing != producer.SinglePartition {
 		delay := min(cmp.Or(w.Producer.Linger, time.Millisecond), forever/time.Duration(o.switchFrequency))
-		w.Producer.Router = rotateEvery(time.Duration(o.switchFrequency) * delay)
+		w.rotation = time.Duration(o.switchFrequency) * delay
 	}
 	return w.check(o.Topic)
 }

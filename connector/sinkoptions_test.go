@@ -130,6 +130,20 @@ func TestUnknownKeyFieldNamesTheNearestColumn(t *testing.T) {
 	require.ErrorContains(t, s.generateInto(s.optionsSink(`"partition_key_fields": "names"`), "age int, name string", 1), `the nearest is "name"`)
 }
 
+func TestAKeySetAfterParsingOutranksTheClock(t *testing.T) {
+	s, used := onEmbedded(t, 3), map[int]bool{}
+	o, err := parseOptions(t, `"pulsar.config": {"batchingEnabled": false, "batchingPartitionSwitchFrequencyByPublishDelay": 2000000000}`)
+	require.NoError(t, err)
+	o.Write.Key = "name"
+	sink, err := connector.NewSink(s.client, s.topic, o.Write)
+	require.NoError(t, err)
+	require.NoError(t, s.generateInto(sink, "name string", 60))
+	for _, m := range s.messages() {
+		used[m.Partition()] = true
+	}
+	assert.Len(t, used, 3)
+}
+
 func TestProducerOptionsShowInWhatIsSent(t *testing.T) {
 	partitionsUsed := func(members string) int {
 		s, used := onEmbedded(t, 3), map[int]bool{}

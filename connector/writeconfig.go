@@ -78,6 +78,9 @@ type WriteConfig struct {
 	// Producer has the other settings of the producers, such as chunking, encryption
 	// and SendTimeout, which is how long a row is sent again: 2 minutes by default.
 	Producer producer.Config
+
+	// rotation is how long rows without a key stay on one partition. Only an option map sets it.
+	rotation time.Duration
 }
 
 const (
@@ -147,6 +150,9 @@ func (c *WriteConfig) producerConfig(d dialect, schema wire.SchemaInfo) producer
 	}
 	if schema.Type != wire.SchemaBytes {
 		p.Schema = &schema
+	}
+	if p.Router == nil && c.rotation > 0 && c.Key == "" && len(c.KeyFields) == 0 {
+		p.Router = rotateEvery(c.rotation)
 	}
 	// Java hashes the base64 of a binary key, which only the producer's own routing does.
 	if p.Router == nil && len(c.KeyFields) == 0 && p.Hash == producer.JavaStringHash && p.Routing == producer.RoundRobin {

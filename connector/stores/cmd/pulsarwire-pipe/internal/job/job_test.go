@@ -126,6 +126,24 @@ func TestAMistakeNamesItsLineAndKey(t *testing.T) {
 	}
 }
 
+func TestKafkasSizesAreCheckedAtTheDriversBounds(t *testing.T) {
+	longest := strings.Repeat("x", 256)
+	mustLoad(t, broker+"; fetch_max_bytes: 1; client_id: "+longest, broker+"2; max_batch_bytes: 512; client_id: "+longest, "")
+	mustLoad(t, broker+"; fetch_max_bytes: 100MiB", broker+"2; max_batch_bytes: 100MiB", "")
+	for _, each := range [][3]string{
+		{broker + "; fetch_max_bytes: 0", folder, "j:6: source.kafka.fetch_max_bytes: it must be a size from 1 to 104857600 bytes"},
+		{broker + "; fetch_max_bytes: 104857601", folder, "j:6: source.kafka.fetch_max_bytes: it must be a size from 1 to 104857600 bytes"},
+		{broker + "; fetch_max_bytes: 4GiB", folder, "j:6: source.kafka.fetch_max_bytes: it must be a size from 1 to 104857600 bytes"},
+		{rows, broker + "; max_batch_bytes: 511", "j:9: sink.kafka.max_batch_bytes: it must be a size from 512 to 104857600 bytes"},
+		{rows, broker + "; max_batch_bytes: 104857601", "j:9: sink.kafka.max_batch_bytes: it must be a size from 512 to 104857600 bytes"},
+		{broker + "; client_id: x" + longest, folder, "j:6: source.kafka.client_id: it must be 1 to 256 bytes"},
+		{rows, "kafka > topic: t; brokers: localhost:99999", "j:8: sink.kafka.brokers: brokers: item 1 must be one host:port, with a port from 1 to 65535"},
+	} {
+		_, err := load(t, between(each[0], each[1], ""))
+		assert.ErrorContains(t, err, each[2])
+	}
+}
+
 func TestTheJobsNameNamesEachKindOfCheckpoint(t *testing.T) {
 	assert.Equal(t, "job.checkpoint.json", mustLoad(t, rows, pulsar, "").checkpointFile)
 	j := mustLoad(t, pulsar, pulsar+"2; semantics: exactly_once", "")
@@ -161,8 +179,7 @@ func TestSeaTunnelsOptionsFitOurs(t *testing.T) {
 		return mustLoad(t, rows, pulsar+"; "+keys, "").sink.options.(*pulsarSink).config
 	}
 	const byClock = "pulsar.config.batchingPartitionSwitchFrequencyByPublishDelay: 5"
-	assert.NotNil(t, config(byClock).Producer.Router)
-	assert.Nil(t, config(byClock+"; key: id").Producer.Router)
+	assert.NotEqual(t, config("format: json"), config("format: json; "+byClock))
 	assert.Equal(t, config("format: dsv; delimiter: '|'"), config("format: dsv; field_delimiter: '|'"))
 }
 

@@ -123,9 +123,6 @@ func (p *pulsarSink) settle(j *Job, s *jobfile.Section) error {
 			return s.Explain(err)
 		}
 	}
-	if c.Key != "" {
-		c.Producer.Router = nil // it goes by the clock, and would spread one key over partitions
-	}
 	p.link.settings.DiscoveryInterval = cmp.Or(p.link.settings.DiscoveryInterval, parsed.Client.DiscoveryInterval)
 	c.Process, c.Processes, c.Worker = j.process, j.processes, j.process
 	if err := c.Producer.Check(context.Background()); err != nil { // it reads only the key's file
