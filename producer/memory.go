@@ -28,8 +28,7 @@ func (p *Producer) charge(bytes int) {
 func (pt *partition) charge(bytes int) {
 	p := pt.producer
 	if bytes < 0 {
-		room, used := p.memory.Room()-int64(bytes), p.memory.Used()+int64(bytes)
-		if pt.quietFrees++; pt.quietFrees <= len(pt.inFlight)/4 && room < used/3 {
+		if pt.quietFrees++; pt.quietFrees <= len(pt.inFlight)/4 && p.isTightAfter(bytes) {
 			p.monitor.Add(monitor.PendingBytes, bytes)
 			p.memory.AddQuietly(bytes)
 			return
@@ -37,6 +36,10 @@ func (pt *partition) charge(bytes int) {
 		pt.quietFrees = 0
 	}
 	p.charge(bytes)
+}
+
+func (p *Producer) isTightAfter(bytes int) bool {
+	return p.memory.Room()-int64(bytes) < (p.memory.Used()+int64(bytes))/3
 }
 
 // recharge brings the budget up to date with b, whose body is freed once it is
