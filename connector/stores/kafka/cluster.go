@@ -10,6 +10,7 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -97,8 +98,8 @@ func newDialer(c Cluster, logger *slog.Logger, fixed ...kgo.Opt) (dialer, error)
 	}
 	brokers := make([]string, len(c.Brokers))
 	for i, address := range c.Brokers {
-		if brokers[i] = strings.TrimSpace(address); brokers[i] == "" || strings.ContainsAny(brokers[i], ",/@ ") {
-			return dialer{}, fmt.Errorf("Cluster.Brokers: item %d must be one host:port, with no scheme or login", i+1)
+		if brokers[i] = strings.TrimSpace(address); !isAddress(brokers[i]) {
+			return dialer{}, fmt.Errorf("Cluster.Brokers: item %d must be one host:port, with a port from 1 to 65535 and no scheme or login", i+1)
 		}
 	}
 	if c.Timeout < 0 {
@@ -127,9 +128,19 @@ func newDialer(c Cluster, logger *slog.Logger, fixed ...kgo.Opt) (dialer, error)
 	}
 	d := dialer{slices.Concat(defaults, c.ClientOptions, fixed), cmp.Or(c.Timeout, 30*time.Second), cmp.Or(logger, slog.New(slog.DiscardHandler))}
 	if err := kgo.ValidateOpts(d.options...); err != nil {
-		return dialer{}, fmt.Errorf("Cluster: %w", err)
+		return dialer{}, fmt.Errorf("Cluster.ClientOptions: %w", err) // all else has been checked
 	}
 	return d, checkOptions(c.ClientOptions)
+}
+
+// isAddress also takes a bare host, to which the driver adds 9092. The driver would dial any number as a port.
+func isAddress(text string) bool {
+	if _, port, err := net.SplitHostPort(text); err == nil {
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+			return false
+		}
+	}
+	return text != "" && !strings.ContainsAny(text, ",/@ ") && kgo.ValidateOpts(kgo.SeedBrokers(text)) == nil
 }
 
 // checkOptions has to make a client to see what options do. That one cannot connect.

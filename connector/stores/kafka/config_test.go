@@ -23,6 +23,7 @@ func TestReadConfigErrorsNameTheField(t *testing.T) {
 		"SASL.Mechanism":            func(c *ReadConfig) { c.Cluster.SASL = SASL{"GSSAPI", "me", "s3cret"} },
 		"SASL needs a User":         func(c *ReadConfig) { c.Cluster.SASL = SASL{"PLAIN", "", "s3cret"} },
 		"consumer groups":           func(c *ReadConfig) { c.Cluster.ClientOptions = []kgo.Opt{kgo.ConsumerGroup("g")} },
+		"Cluster.ClientOptions: ":   func(c *ReadConfig) { c.Cluster.ClientOptions = []kgo.Opt{kgo.FetchMaxBytes(1 << 30)} },
 		"Topics is empty":           func(c *ReadConfig) { c.Topics = nil },
 		`Topics has "a b"`:          func(c *ReadConfig) { c.Topics = []string{"a b"} },
 		"must be raw, avro or json": func(c *ReadConfig) { c.Format = "xml" },
@@ -54,6 +55,19 @@ func TestReadConfigErrorsNameTheField(t *testing.T) {
 		require.NotContains(t, err.Error(), "s3cret")
 	}
 	require.NotContains(t, fmt.Sprintf("%+v %#[1]v", Cluster{SASL: SASL{"PLAIN", "me", "s3cret"}}), "s3cret")
+}
+
+func TestABrokersAddressIsChecked(t *testing.T) {
+	open := func(address string) error {
+		_, err := NewSource(ReadConfig{Cluster: Cluster{Brokers: []string{address}}, Topics: []string{"t"}})
+		return err
+	}
+	for _, address := range []string{"localhost", "localhost:1", " 127.0.0.1:65535 ", "::1", "[::1]", "[::1]:9092"} {
+		require.NoError(t, open(address))
+	}
+	for _, address := range []string{"", "localhost:", "localhost:0", "localhost:-1", "localhost:65536", "localhost:kafka", "[::1", "[::1]:x"} {
+		require.ErrorContains(t, open(address), "Cluster.Brokers: item 1 must be one host:port, with a port from 1 to 65535", address)
+	}
 }
 
 func TestWriteConfigErrorsNameTheField(t *testing.T) {

@@ -16,6 +16,14 @@ import (
 	"github.com/pulsarwire/pulsarwire/connector/stores/kafka"
 )
 
+// The driver's limits. Its own errors name no key.
+const (
+	maxClientIDBytes = 256
+	minBatchBytes    = 512
+	// maxExchangeBytes is the most that it reads or writes at once, which a fetch and a batch must fit.
+	maxExchangeBytes = 100 << 20
+)
+
 func clusterKeys(c *kafka.Cluster, tls *tlsSettings) []jobfile.Key {
 	return slices.Concat([]jobfile.Key{
 		{Name: "brokers", Alias: "bootstrap.servers", Field: "Cluster.Brokers", Required: true, Set: func(v *jobfile.Value) error {
@@ -29,7 +37,7 @@ func clusterKeys(c *kafka.Cluster, tls *tlsSettings) []jobfile.Key {
 		{Name: "sasl.user", Alias: "sasl.username", Field: "Cluster.SASL.User", Set: jobfile.Text(&c.SASL.User)},
 		{Name: "sasl.password", Field: "Cluster.SASL.Password", Set: jobfile.Secret(&c.SASL.Password)},
 		{Name: "timeout", Field: "Cluster.Timeout", Set: jobfile.Duration(&c.Timeout)},
-		{Name: "client_id", Set: driverOption(c, jobfile.Text, kgo.ClientID)},
+		{Name: "client_id", Set: driverOption(c, kafkaClientID, kgo.ClientID)},
 	}, tls.keys("tls_settings"))
 }
 
@@ -40,6 +48,19 @@ func driverOption[T any, O kgo.Opt](c *kafka.Cluster, setter func(*T) jobfile.Se
 		c.ClientOptions = append(c.ClientOptions, option(value))
 		return err
 	}
+}
+
+func kafkaClientID(into *string) jobfile.Setter {
+	return jobfile.Parsed(func(text string) error {
+		if *into = text; len(text) > maxClientIDBytes {
+			return fmt.Errorf("it must be 1 to %d bytes long", maxClientIDBytes)
+		}
+		return nil
+	})
+}
+
+func kafkaSizeFrom(least int32) func(*int32) jobfile.Setter {
+	return func(into *int32) jobfile.Setter { return jobfile.SizeWithin(into, least, maxExchangeBytes) }
 }
 
 type kafkaSource struct {
@@ -65,7 +86,7 @@ func (k *kafkaSource) keys() []jobfile.Key {
 		{Name: "skip_trimmed", Set: jobfile.Bool(&c.SkipTrimmed)},
 		{Name: "max_records", Alias: "batch_size", Field: "BatchRows", Set: jobfile.Count(&c.BatchRows)},
 		{Name: "poll_interval", Set: jobfile.Duration(&c.PollInterval)},
-		{Name: "fetch_max_bytes", Set: driverOption(&c.Cluster, jobfile.Size[int32], kgo.FetchMaxBytes)},
+		{Name: "fetch_max_bytes", Set: driverOption(&c.Cluster, kafkaSizeFrom(1), kgo.FetchMaxBytes)},
 	}, startKeys(&c.StartFrom, &c.StartTime))
 }
 
@@ -119,7 +140,7 @@ func (k *kafkaSink) keys() []jobfile.Key {
 		{Name: "key", Set: jobfile.Text(&c.Key)},
 		{Name: "headers", Set: jobfile.List(&c.Headers)},
 		{Name: "compression", Set: driverOption(&c.Cluster, kafkaCodec, compress)},
-		{Name: "max_batch_bytes", Field: "kgo.ProducerBatchMaxBytes", Set: driverOption(&c.Cluster, jobfile.Size[int32], kgo.ProducerBatchMaxBytes)},
+		{Name: "max_batch_bytes", Field: "kgo.ProducerBatchMaxBytes", Set: driverOption(&c.Cluster, kafkaSizeFrom(minBatchBytes), kgo.ProducerBatchMaxBytes)},
 	}, encodingKeys(&c.Plain, &c.Delimiter, &c.Value, &c.SortBy))
 }
 

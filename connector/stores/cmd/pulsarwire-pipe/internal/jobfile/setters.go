@@ -158,6 +158,16 @@ func Size[T int | int32 | int64](into *T) Setter {
 	}
 }
 
+// SizeWithin takes a [Size] from least to most bytes.
+func SizeWithin(into *int32, least, most int32) Setter {
+	return func(v *Value) error {
+		if Size(into)(v) != nil || *into < least || *into > most {
+			return fmt.Errorf("it must be a size from %d to %d bytes, such as 65536 or 64KiB", least, most)
+		}
+		return nil
+	}
+}
+
 // Duration takes a time with its unit, such as 1m30s. Zero would mean the default, and is refused.
 func Duration(into *time.Duration) Setter {
 	return func(v *Value) (err error) {
