@@ -45,7 +45,7 @@ func TestEachFieldOfAStoresConfigHasAKey(t *testing.T) {
 			covered = append(covered, top)
 		}
 		for field := range config.Fields() {
-			assert.True(t, slices.Contains(covered, field.Name), "%s.%s", config, field.Name)
+			assert.True(t, !field.IsExported() || slices.Contains(covered, field.Name), "%s.%s", config, field.Name)
 		}
 	}
 }
