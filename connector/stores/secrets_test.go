@@ -57,7 +57,7 @@ func TestAConfigShowsNoSecret(t *testing.T) {
 				for way, printed := range printings(t, held) {
 					assert.Contains(t, printed, shown, way)
 					assert.NotContains(t, printed, secret, way)
-					assert.NotContains(t, printed, fmt.Sprint([]byte(secret)), way)
+					assert.NotContains(t, printed, fmt.Sprintf("%d", []byte(secret)), way)
 				}
 			}
 		})
