@@ -187,7 +187,7 @@ func (t *transactor) abandon(ctx context.Context) (*wire.TxnID, error) {
 
 // sweep frees partitions from writes that arrived after their transaction was
 // aborted, as a paused process's do. The broker holds readers back behind those
-// until a later transaction of the same coordinator ends there.
+// until a later transaction of the same coordinator ends there, with no older one open.
 func (t *transactor) sweep(ctx context.Context, stray wire.TxnID, partitions []string) error {
 	for range cluster.MaxPartitions { // Begin takes the coordinators in turn
 		later, err := t.coordinator.Begin(ctx)

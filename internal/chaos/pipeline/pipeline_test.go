@@ -16,7 +16,7 @@ import (
 	"github.com/pulsarwire/pulsarwire/producer"
 )
 
-// TestPipeline has a broker of its own, which it kills. Others' open transactions would also delay a sweep.
+// TestPipeline has a broker of its own, which it kills.
 func TestPipeline(t *testing.T) {
 	server := testenv.Standalone(t)
 	judge := javapeer.Start(t, "testdata/Judge.java", server.URL)
@@ -25,7 +25,12 @@ func TestPipeline(t *testing.T) {
 	}
 	play("the judge finds planted faults", plantFaults)
 	play("a pause past the timeout", pausePastTheTimeout)
-	play("a zombie wakes up", wakeZombie)
+	play("a zombie wakes up", func(j *job) {
+		// A sweep does nothing while an older transaction is open, and a worker that was
+		// killed before it logged its intent leaves one open until its timeout.
+		server.AwaitNoTransactions(j)
+		wakeZombie(j)
+	})
 	play("a crash at each step", crashAtEachStep)
 	play("kills and resizes", killAndResize)
 	play("a resize fences the running", resizeWhileRunning)
