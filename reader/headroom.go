@@ -1,14 +1,17 @@
 package reader
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
-	maxReserve = 10 << 20
-	// The entries that arrived last are kept by their place in the stream, in slots of this many bytes.
-	slotBytes   = 32 << 10
-	recentSlots = brokerReadBytes / slotBytes
-	// A kept entry can reach this far beyond the slots.
-	maxRecentEntry = 1 << 20
+	maxHeadroom = 16 << 20
+	// pieceBytes is the step in which the reserve gives way. It is also the largest entry
+	// that is kept, and so how far the kept entries can reach beyond their slots.
+	pieceBytes = 1 << 20
+	// Entries are kept by their place in the stream, in slots of this many bytes.
+	slotBytes = 32 << 10
 
 	// A read is fast if it makes this much garbage in a period: one collection's worth, in a small heap.
 	fastGarbage    = 4 << 20
@@ -22,39 +25,64 @@ const (
 type headroom struct {
 	ballast *ballast
 	garbage int64
-	// crowded means that prefetched entries have needed the room in this period.
+	// crowded means that prefetched entries have needed some of the reserve's room in this period.
 	crowded bool
 	review  *time.Timer
 	timing  bool
 }
 
-// ballast is memory that is held and never read.
+// ballast is memory that is held and never read. Its size stays the same.
 type ballast struct {
 	// reserve is never written either, so it need not be resident.
-	reserve []byte
-	// recent is one of the broker's reads' worth of entries. Without it the heap would swing by that
-	// much as the queue fills and drains, and the runtime would give back pages and fault them in again.
-	recent [recentSlots][]byte
+	reserve [][]byte
+	// recent is the entries that arrived last, so the queue is among them. Without it the heap would
+	// swing as the queue fills and drains, and the runtime would give back pages and fault them in again.
+	recent [][]byte
 	slot   int
 	filled int // of that slot
 }
 
+func newBallast(pieces int) *ballast {
+	b := &ballast{reserve: make([][]byte, pieces), recent: make([][]byte, brokerReadBytes/slotBytes)}
+	for i := range b.reserve {
+		b.reserve[i] = make([]byte, pieceBytes)
+	}
+	return b
+}
+
+// fit turns the reserve that is beyond room into slots.
+func (b *ballast) fit(room int64) {
+	for n := len(b.reserve); n > 0 && int64(n)*pieceBytes > room; n-- {
+		b.reserve = slices.Delete(b.reserve, n-1, n)
+		b.recent = slices.Insert(b.recent, b.slot, make([][]byte, pieceBytes/slotBytes)...)
+	}
+}
+
+// keep lets an entry displace the oldest, even if it cannot be kept itself.
 func (b *ballast) keep(d *delivery) {
-	if d.raw != nil || d.size > maxRecentEntry {
-		return
+	var entry []byte
+	if d.raw == nil && d.size <= pieceBytes {
+		entry = d.entry.Body
 	}
-	for b.filled += d.size; b.filled >= slotBytes; b.filled -= slotBytes {
-		b.recent[b.slot], b.slot = d.entry.Body, (b.slot+1)%recentSlots
+	for b.filled += min(d.size, maxHeadroom); b.filled >= slotBytes; b.filled -= slotBytes {
+		b.recent[b.slot], b.slot = entry, (b.slot+1)%len(b.recent)
 	}
+}
+
+// reservePieces is the full size of the reserve. With none, there is no headroom.
+func (t *intake) reservePieces() int {
+	if t.client.Settings().MemoryLimit > 0 { // that budget is shared, and none of it is ours to spend
+		return 0
+	}
+	return max(min(t.memoryLimit, maxHeadroom)-brokerReadBytes-pieceBytes, 0) / pieceBytes
 }
 
 // noteGarbage counts what the collector will have to free of an entry that has arrived.
 func (t *intake) noteGarbage(d *delivery) {
-	if t.client.Settings().MemoryLimit > 0 { // that budget is shared, and none of it is ours to spend
-		return
-	}
-	h := &t.headroom
+	h, pieces := &t.headroom, t.reservePieces()
 	switch {
+	case pieces == 0:
+		return
 	case t.reuseBuffers:
 		h.garbage += deliveryOverhead
 	case d.onlyCompressed():
@@ -62,14 +90,13 @@ func (t *intake) noteGarbage(d *delivery) {
 	default:
 		h.garbage += int64(d.size)
 	}
-	switch reserve := min(t.memoryLimit-brokerReadBytes-maxRecentEntry, maxReserve); {
-	case reserve <= 0 || t.memory.Room() < int64(reserve):
-		h.ballast, h.crowded = nil, true
-	case h.ballast == nil && !h.crowded && h.garbage >= fastGarbage:
-		h.ballast = &ballast{reserve: make([]byte, reserve)}
+	if h.ballast == nil && h.garbage >= fastGarbage {
+		h.ballast = newBallast(pieces)
 	}
-	if h.ballast != nil {
-		h.ballast.keep(d)
+	if b, room := h.ballast, t.memory.Room(); b != nil {
+		h.crowded = h.crowded || room < int64(pieces)*pieceBytes
+		b.fit(room)
+		b.keep(d)
 	}
 	if !h.timing {
 		if h.timing = true; h.review == nil {
@@ -80,11 +107,12 @@ func (t *intake) noteGarbage(d *delivery) {
 	}
 }
 
+// reviewHeadroom drops the ballast once the read has slowed, or so that a new one has its full reserve.
 func (t *intake) reviewHeadroom() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	h := &t.headroom
-	if h.garbage < fastGarbage {
+	if b := h.ballast; b != nil && (h.garbage < fastGarbage || !h.crowded && len(b.reserve) < t.reservePieces()) {
 		h.ballast = nil
 	}
 	if h.garbage, h.crowded, h.timing = 0, false, h.ballast != nil; h.timing {

@@ -97,6 +97,25 @@ func TestHeadroomIsHeldOnlyDuringAFastRead(t *testing.T) {
 	})
 }
 
+// It measures the whole heap, so it does not run in parallel.
+func TestHeadroomGivesWayToTheQueueAndStaysLevel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count, size, budget, little = 400, 100 << 10, 16 << 20, 2 << 20
+		s := embeddedScene(t, pulsartest.Config{})
+		topic := s.topic(0)
+		s.fill(topic, count, size)
+		before := liveHeap()
+		r := s.open(topic, reader.Config{Prefetch: 120})
+		s.take(r, 1)
+		synctest.Wait()
+		require.Greater(s, r.Stats().PrefetchedBytes, int64(budget/2))
+		assert.Less(s, liveHeap()-before, int64(budget+little), "with a long queue") // the broker has buffers too
+		s.take(r, count-1)
+		synctest.Wait()
+		assert.InDelta(s, budget-little/2, liveHeap()-before, little/2, "with an empty queue")
+	})
+}
+
 // A compressed entry's buffer is used again, and the entry after it lands in such a buffer whatever it is.
 func TestKeptMessagesAreNeverOverwritten(t *testing.T) {
 	inBubble(t, pulsartest.Config{}, func(s *scene) {
