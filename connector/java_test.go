@@ -12,6 +12,7 @@ import (
 	"github.com/pulsarwire/pulsarwire/connector"
 	"github.com/pulsarwire/pulsarwire/internal/javapeer"
 	"github.com/pulsarwire/pulsarwire/internal/testenv"
+	"github.com/pulsarwire/pulsarwire/reader"
 	"github.com/pulsarwire/pulsarwire/wire"
 )
 
@@ -32,7 +33,13 @@ func TestWithTheJavaClient(t *testing.T) {
 		}
 		assert.Equal(t, want, ask(s, "read", "", ""))
 		assert.Equal(t, want, readAll[string](s, connector.ReadConfig{Format: connector.Plaintext}).Values)
-		for _, m := range s.messages() {
+		r, err := reader.Open(s.ctx, s.client, s.topic, reader.Config{ReuseBuffers: true}) // which keeps Body
+		require.NoError(t, err)
+		defer r.Close(s.ctx)
+		for range want {
+			m, err := r.Receive(s.ctx)
+			require.NoError(t, err)
+			require.NotEmpty(t, m.Entry().Body)
 			assert.Less(t, len(m.Entry().Body), len(text)/5, "%s", m.Entry().Metadata.Compression)
 		}
 	})

@@ -31,19 +31,21 @@ type headroom struct {
 	timing  bool
 }
 
-// ballast is memory that is held and never read. Its size stays the same.
+// ballast is memory that is held and never read.
 type ballast struct {
 	// reserve is never written either, so it need not be resident.
 	reserve [][]byte
-	// recent is the entries that arrived last, so the queue is among them. Without it the heap would
-	// swing as the queue fills and drains, and the runtime would give back pages and fault them in again.
+	// recent is the entries that arrived last. Without it the heap would swing as the queue fills
+	// and drains, and the runtime would give back pages and fault them in again. Only entries
+	// from slotBytes to pieceBytes that are not a pool's fill it; with others it holds less.
 	recent [][]byte
 	slot   int
 	filled int // of that slot
 }
 
-func newBallast(pieces int) *ballast {
+func newBallast(pieces int, room int64) *ballast {
 	b := &ballast{reserve: make([][]byte, pieces), recent: make([][]byte, brokerReadBytes/slotBytes)}
+	b.fit(room)
 	for i := range b.reserve {
 		b.reserve[i] = make([]byte, pieceBytes)
 	}
@@ -90,10 +92,11 @@ func (t *intake) noteGarbage(d *delivery) {
 	default:
 		h.garbage += int64(d.size)
 	}
+	room := t.memory.Room()
 	if h.ballast == nil && h.garbage >= fastGarbage {
-		h.ballast = newBallast(pieces)
+		h.ballast = newBallast(pieces, room)
 	}
-	if b, room := h.ballast, t.memory.Room(); b != nil {
+	if b := h.ballast; b != nil {
 		h.crowded = h.crowded || room < int64(pieces)*pieceBytes
 		b.fit(room)
 		b.keep(d)

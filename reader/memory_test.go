@@ -116,6 +116,29 @@ func TestHeadroomGivesWayToTheQueueAndStaysLevel(t *testing.T) {
 	})
 }
 
+// It measures the whole heap, so it does not run in parallel.
+func TestHeadroomComesBackOnceTheQueueStaysShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const backlog, size, reserve = 12, 2 << 20, 10 << 20 // entries of this size are not kept
+		s := embeddedScene(t, pulsartest.Config{})
+		topic := s.topic(0)
+		s.fill(topic, backlog, size)
+		r := s.open(topic, reader.Config{Prefetch: backlog})
+		s.take(r, 1)
+		synctest.Wait()
+		require.Greater(s, r.Stats().PrefetchedBytes, int64(reserve))
+		s.take(r, backlog-1)
+		for range 11 {
+			time.Sleep(300 * time.Millisecond) // the bubble's clock
+			s.fill(topic, 1, size)
+			s.take(r, 1)
+		}
+		held := liveHeap()
+		time.Sleep(3 * time.Second)
+		assert.InDelta(s, reserve, held-liveHeap(), 1<<20)
+	})
+}
+
 // A compressed entry's buffer is used again, and the entry after it lands in such a buffer whatever it is.
 func TestKeptMessagesAreNeverOverwritten(t *testing.T) {
 	inBubble(t, pulsartest.Config{}, func(s *scene) {
