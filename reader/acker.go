@@ -7,8 +7,9 @@ import (
 	"github.com/pulsarwire/pulsarwire/wire"
 )
 
-// groupMessages sends a group early, well before the broker's limit on unacknowledged messages.
-const groupMessages = 10_000
+// groupMessages sends a group early, at half the broker's default limit on unacknowledged
+// messages. Each exchange wakes three goroutines and the broker, so fewer are cheaper.
+const groupMessages = 25_000
 
 // acker gathers one partition's acknowledgements, and keeps them until the broker has accepted them.
 type acker struct {
