@@ -100,7 +100,11 @@ func (e *Entry) Len() int { return int(e.count) }
 // compaction removed.
 func (e *Entry) All() iter.Seq[Message] {
 	return func(yield func(Message) bool) {
-		for m, ok := e.First(); ok && yield(m); {
+		m, ok := e.First()
+		if !ok {
+			return
+		}
+		for yield(m) {
 			// This is Next for an item that leads with its size, written out so that it takes no call.
 			const word = 8
 			if at := int(m.end); at <= len(e.messages)-word && !e.irregular {
@@ -113,7 +117,9 @@ func (e *Entry) All() iter.Seq[Message] {
 					continue
 				}
 			}
-			m, ok = m.Next()
+			if m, ok = m.Next(); !ok {
+				return
+			}
 		}
 	}
 }

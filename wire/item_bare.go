@@ -16,6 +16,8 @@ const (
 	// bareHeadSlack is how far the second word can reach beyond the head. The payload must cover that.
 	bareHeadSlack = 7
 
+	sizeTag, idTag = 3<<3 | varintField, 8<<3 | varintField
+
 	topBits = 0x8080808080808080
 )
 
@@ -27,7 +29,7 @@ func (a *Attributes) isBare() bool {
 // putBareHead writes what goes before the payload, and returns its size. A batch's
 // buffer is seldom in the cache, so each store that is saved counts.
 func putBareHead(head *[bareHeadRoom]byte, size, id uint64) int {
-	const prefix, sizeTag, idTag = 4, 3<<3 | varintField, 8<<3 | varintField
+	const prefix = 4
 	lead, leadWidth := sizeTag|size<<8|idTag<<16, 3
 	if size >= 0x80 {
 		lead, leadWidth = sizeTag|(size&0x7f|0x80)<<8|size>>7<<16|idTag<<24, 4
@@ -46,7 +48,7 @@ func putBareHead(head *[bareHeadRoom]byte, size, id uint64) int {
 // front of it, if it is below 16 KiB. Otherwise width is 0.
 func leadingSize(metadata []byte) (size, width int) {
 	switch {
-	case len(metadata) < 3 || uint64(metadata[0]) != 3<<3|varintField:
+	case len(metadata) < 3 || uint64(metadata[0]) != sizeTag:
 		return 0, 0
 	case metadata[1] < 0x80:
 		return int(metadata[1]), 2
@@ -59,20 +61,31 @@ func leadingSize(metadata []byte) (size, width int) {
 
 // skipBare steps over a run of bare items. It leaves to checkItem whatever it is not sure of.
 func skipBare(body []byte) (rest []byte, count int32) {
-	const prefix, longestSize, word = 4, 3, 8
-	const span = prefix + longestSize + 1 + word
-	at := 0
-	for ; at <= len(body)-span; count++ {
-		head := (*[span]byte)(body[at : at+span])
-		size, width := leadingSize(head[prefix : prefix+longestSize])
+	// From its low end, an item's first word has the metadata's length in four bytes, of which three
+	// are zero, and then the two tags around a size that is one byte if small and two if large.
+	const (
+		smallMask, small = 0x00_ff_80_ff_00ffffff, idTag<<48 | sizeTag<<32
+		largeMask, large = 0xff_80_80_ff_00ffffff, idTag<<56 | 0x80<<40 | sizeTag<<32
+	)
+	at, last := 0, len(body)-bareHeadRoom
+	for ; at <= last; count++ {
+		head := (*[bareHeadRoom]byte)(body[at : at+bareHeadRoom])
+		size, fixed, id := int(head[5]), 3, uint64(0)
+		switch lead := binary.LittleEndian.Uint64(head[:]); {
+		case lead&smallMask == small:
+			id = binary.LittleEndian.Uint64(head[7:])
+		case lead&largeMask == large:
+			size, fixed, id = size&0x7f|int(head[6])<<7, 4, binary.LittleEndian.Uint64(head[8:])
+		default:
+			return body[at:], count
+		}
 		// A varint ends at its first byte without the top bit. One that fits in a word cannot overflow.
-		ends := ^binary.LittleEndian.Uint64(head[prefix+width+1:]) & topBits
-		length := binary.BigEndian.Uint32(head[:])
-		if width == 0 || uint64(head[prefix+width]) != 8<<3|varintField || ends == 0 ||
-			length != uint32(width+2+bits.TrailingZeros64(ends)/8) || prefix+int(length)+size > len(body)-at {
+		ends, length := ^id&topBits, int(head[3])
+		next := at + 4 + length + size
+		if ends == 0 || length != fixed+1+bits.TrailingZeros64(ends)>>3 || next > len(body) {
 			break
 		}
-		at += prefix + int(length) + size
+		at = next
 	}
 	return body[at:], count
 }
