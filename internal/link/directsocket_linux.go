@@ -37,6 +37,9 @@ type directSocket struct {
 	// periods is how often cover is still to fire. Each call tops it up.
 	periods atomic.Int32
 
+	// dry runs on the reading goroutine, before it waits for bytes.
+	dry func()
+
 	in, out transfer
 	into    [2]syscall.Iovec
 	vectors []syscall.Iovec
@@ -56,7 +59,7 @@ type transfer struct {
 func newDirectSocket(socket net.Conn, raw syscall.RawConn) *directSocket {
 	// A dialer that sets options through [os.File.Fd] leaves the socket blocking. This fails only if it is closed.
 	_ = raw.Control(func(fd uintptr) { _ = syscall.SetNonblock(int(fd), true) })
-	s := &directSocket{Conn: socket, raw: raw}
+	s := &directSocket{Conn: socket, raw: raw, dry: func() {}}
 	s.cover = time.AfterFunc(time.Hour, func() {
 		if s.periods.Add(-1) > 0 {
 			s.cover.Reset(coverTime)
@@ -65,13 +68,19 @@ func newDirectSocket(socket net.Conn, raw syscall.RawConn) *directSocket {
 	s.cover.Stop()
 	s.into[1] = vectorOf(s.spill[:])
 	s.in.try = func(fd uintptr) bool {
-		return s.call(&s.in, syscall.SYS_READV, fd, unsafe.Pointer(&s.into[0]), len(s.into))
+		done := s.call(&s.in, syscall.SYS_READV, fd, unsafe.Pointer(&s.into[0]), len(s.into))
+		if !done {
+			s.dry()
+		}
+		return done
 	}
 	s.out.try = func(fd uintptr) bool {
 		return s.call(&s.out, syscall.SYS_WRITEV, fd, unsafe.Pointer(&s.vectors[0]), len(s.vectors))
 	}
 	return s
 }
+
+func (s *directSocket) whenDry(dry func()) { s.dry = dry }
 
 func (s *directSocket) call(t *transfer, trap, fd uintptr, data unsafe.Pointer, length int) (done bool) {
 	var moved uintptr

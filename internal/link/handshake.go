@@ -76,6 +76,7 @@ func (l *Link) shakeHands(ctx context.Context, credentials auth.Credentials) err
 		}
 		l.stream = secured
 	}
+	l.lulls.follow(l.stream)
 	l.frames = wire.NewFrameReader(listener{l})
 	next := l.connectCommand(credentials)
 	for range maxChallenges {

@@ -13,9 +13,9 @@ import (
 type listener struct{ *Link }
 
 func (l listener) Read(p []byte) (int, error) {
-	l.lull()
+	l.lulls.beforeRead()
 	n, err := l.stream.Read(p)
-	if n > 0 && !l.heard.Load() {
+	if l.lulls.bytesRead += n; n > 0 && !l.heard.Load() {
 		l.heard.Store(true)
 	}
 	return n, err

@@ -62,7 +62,7 @@ type Handlers struct {
 	Receipt func(wire.ReceiptCommand)
 	Event   func(*proto.BaseCommand)
 
-	fed bool // it is in Link.fed
+	owed bool // a Lull
 }
 
 // Link is a connection that has completed its handshake. It is safe for concurrent use.
@@ -73,8 +73,7 @@ type Link struct {
 	stream  net.Conn
 	frames  *wire.FrameReader
 	hello   *proto.CommandConnected
-	// fed are the handlers that are owed a Lull. Only the reader uses it.
-	fed []*Handlers
+	lulls   lulls
 
 	ctx     context.Context // ends with the link, and has the cause
 	end     context.CancelCauseFunc

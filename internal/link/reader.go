@@ -20,7 +20,7 @@ func (l *Link) read() {
 	for err == nil {
 		err = l.readFrame()
 	}
-	l.lull()
+	l.lulls.call()
 	if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("the broker hung up: %w", err)
 	}
@@ -83,18 +83,9 @@ func (l *Link) readMessage(frame wire.Frame, entrySize int) error {
 	if err != nil {
 		return err
 	}
-	if h.Message(command, entry, owner); h.Lull != nil && !h.fed {
-		h.fed, l.fed = true, append(l.fed, h)
-	}
+	h.Message(command, entry, owner)
+	l.lulls.owe(h)
 	return nil
-}
-
-func (l *Link) lull() {
-	for i, h := range l.fed {
-		h.fed, l.fed[i] = false, nil
-		h.Lull()
-	}
-	l.fed = l.fed[:0]
 }
 
 func (l *Link) readEntry(pool *buffer.Pool, size int) (entry []byte, owner *buffer.Buffer, err error) {
