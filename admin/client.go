@@ -41,6 +41,12 @@ type Config struct {
 	OperationTimeout time.Duration
 }
 
+// Format prints the fields as %v does, whatever the verb. Others would follow TLS to its private keys.
+func (c Config) Format(f fmt.State, _ rune) {
+	type config Config
+	fmt.Fprintf(f, fmt.FormatString(f, 'v'), config(c))
+}
+
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
 	rest    *httpapi.Client

@@ -67,6 +67,12 @@ type Config struct {
 	Hooks  observe.Hooks
 }
 
+// Format prints the fields as %v does, whatever the verb. Others would follow TLS to its private keys.
+func (c Config) Format(f fmt.State, _ rune) {
+	type config Config
+	fmt.Fprintf(f, fmt.FormatString(f, 'v'), config(c))
+}
+
 func (c Config) settle(url string) (*cluster.Service, cluster.Settings, error) {
 	service, err := cluster.ParseService(url)
 	if err != nil {
