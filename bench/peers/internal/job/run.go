@@ -24,6 +24,7 @@ type Run struct {
 
 // Serve is the whole of a Go client's main function.
 func Serve(work func(*Run) error) {
+	runtime.MemProfileRate = 0 // as in any program that does not link the profiler
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		if err := serve(lines.Text(), work); err != nil {
 			fmt.Fprintln(os.Stderr, err)
