@@ -137,6 +137,22 @@ func TestReceiptArrivesWhileTheQueueIsFull(t *testing.T) {
 	})
 }
 
+// The broker stops at 50,000 unacknowledged messages, and goes on at 25,000. With this
+// delay, only a group that is sent early can bring it there.
+func TestAFullGroupFreesABlockedConsumer(t *testing.T) {
+	onBoth(t, func(s *scene) {
+		const batch, untilBlocked, flushed, held, total = 700, 50_400, 21_000, 4_900, 70_000
+		topic := s.topic(0)
+		c := s.subscribe(topic, reader.Subscription{Type: reader.Shared, AckDelay: time.Hour})
+		s.publish(topic, 0, total, batch)
+		messages := s.take(c, untilBlocked)
+		s.ack(c, messages[:flushed]...)
+		require.NoError(s, c.Flush(s.ctx))
+		s.ack(c, messages[flushed:untilBlocked-held]...)
+		assert.Equal(s, numbers(untilBlocked, total), texts(s.take(c, total-untilBlocked)))
+	})
+}
+
 // Pulsar 3's default, and the one setting that needs a broker of its own.
 func TestBatchesFinishWithIndexAcksOff(t *testing.T) {
 	t.Parallel()

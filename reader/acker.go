@@ -7,9 +7,10 @@ import (
 	"github.com/pulsarwire/pulsarwire/wire"
 )
 
-// groupMessages sends a group early, at half the broker's default limit on unacknowledged
-// messages. Each exchange wakes three goroutines and the broker, so fewer are cheaper.
-const groupMessages = 25_000
+// groupMessages sends a group early. Each exchange wakes three goroutines and the broker, so fewer
+// are cheaper. But a broker that has stopped at 50,000 unacknowledged messages goes on only at
+// 25,000, which must cover both an unsent group and what the caller still holds.
+const groupMessages = 20_000
 
 // acker gathers one partition's acknowledgements, and keeps them until the broker has accepted them.
 type acker struct {

@@ -242,7 +242,9 @@ func (s *scene) take(from receiver, count int) []reader.Message {
 	for i := range messages {
 		var err error
 		messages[i], err = from.Receive(s.ctx)
-		require.NoError(s, err, "after %v", texts(messages[:i]))
+		if err != nil {
+			require.NoError(s, err, "after %v", texts(messages[:i]))
+		}
 	}
 	return messages
 }
