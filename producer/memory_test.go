@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -224,10 +226,17 @@ func TestKeyBatchingKeepsNoMemoryPerKey(t *testing.T) {
 	})
 }
 
+// stacksInBubble stops the world to look. [runtime.NumGoroutine] does not, and can count one that has just ended.
+func stacksInBubble() []string {
+	dump := make([]byte, 1<<20)
+	stacks := strings.Split(string(dump[:runtime.Stack(dump, true)]), "\n\n")
+	return slices.DeleteFunc(stacks, func(stack string) bool { return !strings.Contains(stack, "synctest bubble") })
+}
+
 func TestOpeningAndClosingLeaksNothing(t *testing.T) {
 	onEmbedded(t, scene{partitions: 2}, func(s *stage) {
 		s.onSend(func(_ int, r *pulsartest.Request) { r.Reply(receiptFor(r.Command.GetSend(), 1)) })
-		cycle := func(n int) (goroutines int, heap int64) {
+		cycle := func(n int) (goroutines []string, heap int64) {
 			for i := range n {
 				p := s.open(producer.Config{Access: producer.Access(i % 2)})
 				_, err := producer.Open(s.ctx, s.client, s.topic, producer.Config{Access: producer.Exclusive})
@@ -236,12 +245,13 @@ func TestOpeningAndClosingLeaksNothing(t *testing.T) {
 				require.NoError(s, p.Close(s.ctx))
 			}
 			synctest.Wait()
-			return runtime.NumGoroutine(), liveHeap()
+			return stacksInBubble(), liveHeap()
 		}
 		goroutines, heap := cycle(10)
+		require.NotEmpty(s, goroutines)
 		connections := s.proxy.Stats().Open
 		goroutinesAfter, heapAfter := cycle(1000)
-		require.LessOrEqual(s, goroutinesAfter, goroutines)
+		require.LessOrEqual(s, len(goroutinesAfter), len(goroutines), strings.Join(goroutinesAfter, "\n\n"))
 		require.Less(s, heapAfter-heap, int64(500<<10))
 		require.Equal(s, connections, s.proxy.Stats().Open)
 		require.Zero(s, s.client.Stats().Attached)
