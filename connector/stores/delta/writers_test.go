@@ -23,7 +23,7 @@ import (
 // Each of these is a folder of tables. Beside each table is what its writer itself read back.
 var (
 	byDeltalake = testserver.Shared(func(t testing.TB) string {
-		folder, python := t.TempDir(), testserver.Python(t, "deltalake==1.6.6", "pyarrow==27.0.0")
+		folder, python := t.TempDir(), testserver.Python(t, "deltalake")
 		output, err := exec.Command(python, "-B", "testdata/write_deltalake.py", folder).CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		return folder

@@ -36,7 +36,7 @@ func pyarrow(t *testing.T, folder string, want *column.Batch) string {
 	w := ipc.NewWriter(&stream, ipc.WithSchema(record.Schema()))
 	require.NoError(t, w.Write(record))
 	require.NoError(t, w.Close())
-	command := exec.Command(testserver.Python(t, "pyarrow==27.0.0"), "testdata/read_folder.py", folder)
+	command := exec.Command(testserver.Python(t, "deltalake"), "testdata/read_folder.py", folder)
 	command.Stdin = &stream
 	output, err := command.CombinedOutput()
 	require.NoError(t, err, "%s", output)

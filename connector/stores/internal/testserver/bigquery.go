@@ -27,7 +27,7 @@ func BigQueryDSN(address string) string {
 // StartBigQuery starts the emulator bqemulator for as long as the test lasts, and returns its address.
 func StartBigQuery(t testing.TB) string {
 	t.Helper()
-	python := Python(t, "bqemulator==1.4.0", "numpy")
+	python := Python(t, "bqemulator")
 	port := FreePort(t)
 	Start(t, Command{
 		Args: []string{python, "-c", bigQueryLauncher, "start", "--rest-port", strconv.Itoa(port), "--grpc-port", strconv.Itoa(FreePort(t))},

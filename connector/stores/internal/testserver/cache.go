@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"crypto/sha256"
+	"embed"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,11 +12,21 @@ import (
 	"testing"
 )
 
-// Python returns the interpreter of a virtual environment that has these pip
-// requirements. Their programs lie beside it. It is made once, and then cached.
-func Python(t testing.TB, requirements ...string) string {
+// environments pin every package, or a new release of any of them could break the tests.
+//
+//go:embed python/*.txt
+var environments embed.FS
+
+// Python returns the interpreter of a virtual environment that has the packages of
+// python/name.txt. Their programs lie beside it. It is made once, and then cached.
+func Python(t testing.TB, name string) string {
 	t.Helper()
-	dir := cached(t, "venv", requirements, func(dir string) error {
+	pins, err := environments.ReadFile("python/" + name + ".txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	requirements := strings.Fields(string(pins))
+	dir := cached(t, "venv-"+name, requirements, func(dir string) error {
 		if err := run(dir, Tool(t, "python3"), "-m", "venv", dir); err != nil {
 			return err
 		}
@@ -80,7 +91,7 @@ func cached(t testing.TB, kind string, contents []string, fill func(dir string) 
 	must(os.RemoveAll(dir))
 	must(os.Mkdir(dir, 0o755))
 	if err := fill(dir); err != nil {
-		Missing(t, "cannot install %s: %v", strings.Join(contents, ", "), err)
+		Missing(t, "cannot install %s: %v", kind, err)
 	}
 	must(os.WriteFile(done, []byte(strings.Join(contents, "\n")), 0o644))
 	return dir

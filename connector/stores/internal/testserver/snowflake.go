@@ -17,7 +17,7 @@ func SnowflakeDSN(address, password string) string {
 // StartSnowflake starts the emulator fakesnow for as long as the test lasts, and returns its address.
 func StartSnowflake(t testing.TB) string {
 	t.Helper()
-	python := Python(t, "fakesnow[server]==0.12.1", "snowflake-connector-python<5")
+	python := Python(t, "fakesnow")
 	port := FreePort(t)
 	Start(t, Command{
 		Args: []string{python, filepath.Join(filepath.Dir(python), "fakesnow"), "-s", "-p", strconv.Itoa(port)},
