@@ -81,8 +81,8 @@ func skipBare(body []byte) (rest []byte, count int32) {
 		}
 		// A varint ends at its first byte without the top bit. One that fits in a word cannot overflow.
 		ends, length := ^id&topBits, int(head[3])
-		next := at + 4 + length + size
-		if ends == 0 || length != fixed+1+bits.TrailingZeros64(ends)>>3 || next > len(body) {
+		next := at + 4 + length + size // compared without its sign, since it can wrap on 32 bits
+		if ends == 0 || length != fixed+1+bits.TrailingZeros64(ends)>>3 || uint(next) > uint(len(body)) {
 			break
 		}
 		at = next
