@@ -79,7 +79,11 @@ func TestSeek(t *testing.T) {
 			cmd.ConsumerId = k.id
 			c.succeeded(c.ask(cmd))
 			k.awaitClosed() // Pulsar mostly sends this before SUCCESS, but not always
-			k = open()      // the cursor has outlived the seek, so the start is ignored
+			if _, isReal := s.operator.(realOperator); isReal {
+				// Pulsar drops the subscription on another thread, together with a consumer that has joined it by then.
+				require.Eventually(s, func() bool { return len(s.subscriptions(s.topic)) == 0 }, patience, time.Millisecond)
+			}
+			k = open() // the cursor has outlived the seek, so the start is ignored
 		}
 
 		seek(&proto.CommandSeek{MessageId: at[1].id(0b1100)})

@@ -58,15 +58,13 @@ func (p *readerPartition) attach(ctx context.Context, s *cluster.Session) error 
 	if err := p.reader.holds.Await(ctx, p.topic); err != nil {
 		return err
 	}
-	from := p.nextStart(s)
-	s, err := p.subscribeFrom(ctx, s, from)
+	s, end, err := p.subscribeAndConfirm(ctx, s, p.nextStart(s))
 	if err != nil {
 		return p.retryAtLimit(err)
 	}
-	var end cluster.End
 	var held resume.Hold
 	if p.topic.Persistent {
-		if end, held, err = p.locate(ctx, s, from); err != nil {
+		if held, err = p.locate(ctx, s, end); err != nil {
 			return err
 		}
 	}
@@ -93,10 +91,48 @@ func (p *readerPartition) nextStart(s *cluster.Session) resume.Place {
 	return p.tracker.SubscribeAt()
 }
 
+// subscribeAndConfirm returns the session that has the subscription, and its end. A start without
+// a position has nothing to compare the new cursor with, so it is looked up twice.
+func (p *readerPartition) subscribeAndConfirm(ctx context.Context, s *cluster.Session, from resume.Place) (_ *cluster.Session, end cluster.End, err error) {
+	if s, err = p.subscribeFrom(ctx, s, from); err != nil || !p.topic.Persistent {
+		return s, end, err
+	}
+	p.subscribed = true
+	if end, err = s.AskEnd(ctx); err != nil {
+		return nil, end, err
+	}
+	look := resume.Confirmed
+	if from.IsTime() {
+		look = p.look(end)
+	}
+	if look == resume.LookAgain {
+		if s, err = p.moveTo(s, from); err != nil {
+			return nil, end, err
+		}
+		if end, err = s.AskEnd(ctx); err != nil {
+			return nil, end, err
+		}
+		look = p.look(end)
+	}
+	switch {
+	case look != resume.Confirmed:
+		return nil, end, retry.Transient(resume.ErrCursorMoved)
+	case resume.MayHideLedgers(from, end), end.Last.Entry < 0 && p.reader.stop.Kind == resume.CurrentEnd:
+		end, err = p.askSecondCursor(ctx, s, from, end)
+	}
+	return s, end, err
+}
+
+func (p *readerPartition) look(end cluster.End) resume.Look {
+	p.receiver.mu.Lock()
+	defer p.receiver.mu.Unlock()
+	return p.tracker.Look(end)
+}
+
 // subscribeFrom returns the session that has the subscription. A start by time takes a seek, which closes the
 // first and leaves the cursor behind for the next. So its name is kept over attempts, and its steps are not cut off.
 func (p *readerPartition) subscribeFrom(ctx context.Context, s *cluster.Session, from resume.Place) (*cluster.Session, error) {
-	config, byTime := &p.reader.config, !from.HasPosition() && from.NotBefore > 0
+	config, byTime := &p.reader.config, from.IsTime()
 	if !byTime || p.subscription == "" { // a name that the broker still knows would keep its old place
 		p.subscription = cmp.Or(config.Name, cmp.Or(config.NamePrefix, "pulsarwire")+"-reader-"+randomName())
 	}
@@ -105,7 +141,11 @@ func (p *readerPartition) subscribeFrom(ctx context.Context, s *cluster.Session,
 	if err := p.subscribe(ctx, s, p.subscribeCommand(from)); err != nil || !moves {
 		return s, err
 	}
-	ctx = s.Uninterrupted()
+	return p.moveTo(s, from)
+}
+
+func (p *readerPartition) moveTo(s *cluster.Session, from resume.Place) (*cluster.Session, error) {
+	ctx := s.Uninterrupted()
 	if err := seek(ctx, s, from); err != nil {
 		return nil, err
 	}
@@ -138,22 +178,10 @@ func (p *readerPartition) retryAtLimit(err error) error {
 	return err
 }
 
-// locate asks where the new cursor and the hold stand, and has the tracker judge that.
-func (p *readerPartition) locate(ctx context.Context, s *cluster.Session, from resume.Place) (end cluster.End, held resume.Hold, err error) {
+// locate asks where the hold stands, and has the tracker judge that and the new cursor.
+func (p *readerPartition) locate(ctx context.Context, s *cluster.Session, end cluster.End) (held resume.Hold, err error) {
 	holds := p.reader.holds
-	p.subscribed = true
-	end, err = s.AskEnd(ctx)
-	if err == nil && end.Last.Entry < 0 && p.reader.stop.Kind == resume.CurrentEnd {
-		// A topic that is being unloaded can claim to be empty. It takes no second subscription.
-		var second cluster.End
-		if second, err = p.askSecondCursor(ctx, s, end); second.Last.Entry >= 0 && err == nil {
-			end.Last = second.Last
-		}
-	}
-	if err == nil && resume.MayHideLedgers(from, end) {
-		err = p.checkEarliest(ctx, s, end)
-	}
-	if err == nil && p.reader.stop.Kind == resume.CurrentEnd {
+	if p.reader.stop.Kind == resume.CurrentEnd {
 		err = p.checkConversion(ctx, s)
 	}
 	if err == nil {
@@ -168,31 +196,36 @@ func (p *readerPartition) locate(ctx context.Context, s *cluster.Session, from r
 	if err == nil && !held.Exists { // it may have been made just now
 		held, err = holds.Locate(ctx, p.topic)
 	}
-	return end, held, err
+	return held, err
 }
 
-// checkEarliest asks for another subscription if a second cursor begins before the reader's.
-func (p *readerPartition) checkEarliest(ctx context.Context, s *cluster.Session, end cluster.End) error {
-	second, err := p.askSecondCursor(ctx, s, end)
-	if err == nil && resume.ValidPosition(second.MarkDelete) && second.MarkDelete.Compare(end.MarkDelete) < 0 {
-		return retry.Transient(resume.ErrCursorMoved)
-	}
-	return err
-}
-
-// askSecondCursor returns the end that a new cursor at the earliest message is told.
-// Where the broker allows none, as at a limit of one subscription, the first answer stands.
-func (p *readerPartition) askSecondCursor(ctx context.Context, s *cluster.Session, first cluster.End) (cluster.End, error) {
+// askSecondCursor confirms an end by that of a new cursor at the earliest message. A topic that is being
+// unloaded can claim to be empty, but takes no second subscription. Where the broker allows
+// none at any time, as at a limit of one, the reader's next subscription is the second.
+func (p *readerPartition) askSecondCursor(ctx context.Context, s *cluster.Session, from resume.Place, first cluster.End) (cluster.End, error) {
 	peeker := p.receiver.peeker()
 	peeker.Subscription = p.subscription
 	side, err := peeker.Open(ctx, s, peek.Earliest)
 	if refusal := (*wire.BrokerError)(nil); errors.As(err, &refusal) && !refusal.Retryable() {
+		if p.look(first) != resume.Confirmed {
+			return first, retry.Transient(resume.ErrCursorMoved)
+		}
 		return first, nil
 	} else if err != nil {
 		return first, err
 	}
 	defer side.Leave(ctx)
-	return side.AskEnd(ctx)
+	second, err := side.AskEnd(ctx)
+	if err != nil {
+		return first, err
+	}
+	if first.Last.Entry < 0 {
+		first.Last = second.Last
+	}
+	if resume.MayHideLedgers(from, first) && resume.ValidPosition(second.MarkDelete) && second.MarkDelete.Compare(first.MarkDelete) < 0 {
+		return first, retry.Transient(resume.ErrCursorMoved)
+	}
+	return first, nil
 }
 
 func (p *readerPartition) checkStart(end cluster.End, held resume.Hold) error {

@@ -3,11 +3,14 @@ package reader_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"maps"
 	"math"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -136,6 +139,31 @@ func TestABoundedReadOutlastsAFalseClaimThatTheTopicIsEmpty(t *testing.T) {
 	got, err := s.drain(s.open(topic, reader.Config{Start: reader.After(at[0]), Stop: reader.CurrentEnd}))
 	require.NoError(t, err)
 	assert.Equal(t, numbers(1, 3), got)
+}
+
+func TestCursorMovedAsAStartIsLookedUpSkipsNothing(t *testing.T) {
+	for name, start := range map[string]reader.Start{"at a time": reader.Since(time.UnixMilli(1)), "with room for one subscription": reader.Earliest} {
+		for _, look := range []int32{1, 2} {
+			t.Run(fmt.Sprint(name, ", look ", look), func(t *testing.T) {
+				s := embeddedScene(t, pulsartest.Config{EntriesPerLedger: 1})
+				topic := s.topic(0)
+				s.publish(topic, 0, 3, 0)
+				var looks atomic.Int32
+				s.embedded.Intercept(func(r *pulsartest.Request) {
+					switch kind := r.Command.GetType(); {
+					case kind == proto.BaseCommand_SUBSCRIBE && strings.Count(r.Command.GetSubscribe().GetSubscription(), "-reader-") > 1:
+						r.Fail(proto.ServerError_NotAllowedError, "Exceed the maximum number of subscriptions of the topic")
+					case kind == proto.BaseCommand_GET_LAST_MESSAGE_ID && looks.Add(1) == look:
+						assert.NoError(t, s.embedded.Expire(topic))
+						s.separately().publish(topic, 3, 4, 0)
+					}
+				})
+				got, err := s.drain(s.open(topic, reader.Config{Start: start, Stop: reader.CurrentEnd}))
+				require.NoError(t, err)
+				assert.Equal(t, numbers(0, 4), got)
+			})
+		}
+	}
 }
 
 func TestCursorMovedOverALedgerThatIsThenTrimmedIsAGap(t *testing.T) {

@@ -104,6 +104,10 @@ func (c *cursorCheck) jump(entry wire.Position, end cluster.End, now time.Time) 
 func (c *cursorCheck) silence(end cluster.End, listening bool, now time.Time) bool {
 	nothingAfter := end.Last.WholeEntry().Compare(c.cleared) <= 0
 	switch secondTime := c.rechecking(now) && !c.owes(end.MarkDelete); {
+	case end.Last.Entry < 0 && c.unmoved(end) && c.owes(c.stored):
+		// A trim would have moved the cursor, and a topic that is being unloaded can claim to be empty.
+		c.caughtUp = time.Time{}
+		return false
 	case c.unmoved(end), nothingAfter && c.onlyMarkers(end.MarkDelete), secondTime && end.MarkDelete == c.doubted:
 	case secondTime && end.MarkDelete.Compare(c.doubted) < 0:
 		return true // the broker is still passing over what it does not send

@@ -50,6 +50,9 @@ func (p Place) WithChunks(first *wire.Position) Place {
 // HasPosition reports whether the place is a position, and not an edge of the partition or a time.
 func (p Place) HasPosition() bool { return p.Kind >= AfterPosition }
 
+// IsTime reports whether the broker must search for the place by publish time.
+func (p Place) IsTime() bool { return !p.HasPosition() && p.NotBefore > 0 }
+
 // Floats reports whether the place would mean another message if it were looked up later.
 func (p Place) Floats() bool { return p.Kind == Latest || p.Kind == Earliest && p.NotBefore > 0 }
 

@@ -24,7 +24,21 @@ type startCheck struct {
 	probe probe
 	// oldest is where the broker put the cursor before probeLatest: just before its first ledger.
 	oldest wire.Position
+	// first is where the cursor was at the first [Tracker.Look], if looked.
+	first  wire.Position
+	looked bool
 }
+
+// Look is the result of [Tracker.Look].
+type Look int
+
+// With all but Confirmed, the reader looks its start up anew.
+const (
+	Confirmed Look = iota
+	LookAgain
+	// FirstStands means that the start is now a position: that of the first cursor.
+	FirstStands
+)
 
 type probe int
 

@@ -113,6 +113,28 @@ func (t *Tracker) Migrated() {
 // SubscribeAt returns where the next subscription is to start.
 func (t *Tracker) SubscribeAt() Place { return t.start.subscribeAt(t.received) }
 
+// Look comes before Subscribed, for a new cursor that nothing else confirms. Expiry only moves a cursor
+// forward, and not twice in a moment, so of two cursors the earlier is at the start.
+func (t *Tracker) Look(end cluster.End) Look {
+	switch c := &t.start; {
+	case !c.looked:
+		c.first, c.looked = end.MarkDelete, true
+		return LookAgain
+	case t.received.Kind == Earliest && ValidPosition(c.first) && c.first.Compare(end.MarkDelete) < 0:
+		t.fix(c.first)
+		return FirstStands
+	default:
+		return Confirmed
+	}
+}
+
+// fix turns a start without a position into the place after an entry.
+func (t *Tracker) fix(before wire.Position) {
+	t.received = Place{Kind: AfterPosition, Position: before, NotBefore: t.received.NotBefore}
+	t.replayBefore = t.received.Next()
+	t.listener.Fixed(t.received)
+}
+
 // Subscribed judges a new subscription by its end, before it has permits. unloaded means that the broker
 // itself closed the last one that flowed. A retryable error asks for another subscription.
 func (t *Tracker) Subscribed(end cluster.End, hold Hold, unloaded bool, now time.Time) error {
@@ -126,9 +148,7 @@ func (t *Tracker) Subscribed(end cluster.End, hold Hold, unloaded bool, now time
 			cleared = PreviousEntry(t.received.FirstEntry())
 		}
 	case from.Floats() && ValidPosition(end.MarkDelete):
-		t.received = Place{Kind: AfterPosition, Position: end.MarkDelete, NotBefore: from.NotBefore}
-		t.replayBefore = t.received.Next()
-		t.listener.Fixed(t.received)
+		t.fix(end.MarkDelete)
 	case from.Kind == Earliest && isAmidEntries(end):
 		return retry.Transient(ErrCursorMoved)
 	case t.compacted:

@@ -159,6 +159,16 @@ func TestATopicEmptiedAndLoadedAgainDuringAnOutageIsAPossibleGap(t *testing.T) {
 	}
 }
 
+func TestOneClaimThatAllIsEmptyIsNoGap(t *testing.T) {
+	partition := stored{first: at(1, 0), last: at(1, 9)}
+	h := partition.open(t, Read{Start: After(at(1, 4)), Stop: Stop{Kind: CurrentEnd}})
+	assert.False(t, h.Silence(cluster.End{Last: nothing, MarkDelete: at(1, 4)}, true, now), "it asks for a new subscription")
+	_, err := partition.subscribe(h)
+	require.NoError(t, err)
+	assert.Empty(t, h.gaps)
+	assert.False(t, h.Done())
+}
+
 func TestTheIndexDecidesAPossibleGap(t *testing.T) {
 	for _, c := range []struct {
 		name  string
@@ -229,8 +239,11 @@ func TestHowABoundedReadEnds(t *testing.T) {
 	assert.Equal(t, []Gap{{Saved: at(1, 0), FirstSurviving: at(3, 0), Certain: true}}, h.gaps)
 
 	h = begin(Stop{Kind: CurrentEnd})
-	assert.True(t, h.Silence(cluster.End{Last: nothing, MarkDelete: at(1, 0)}, true, now) && h.Done())
-	assert.Equal(t, []Gap{{Saved: at(1, 0), FirstSurviving: at(1, 2), Certain: true}}, h.gaps)
+	assert.False(t, h.Silence(cluster.End{Last: nothing, MarkDelete: at(1, 0)}, true, now))
+	_, err := stored{first: at(3, 0), last: at(1, 1), empty: true}.subscribe(h)
+	require.NoError(t, err)
+	assert.True(t, h.Done())
+	assert.Equal(t, []Gap{{Saved: at(1, 0), FirstSurviving: at(3, 0), Certain: true, Next: &Place{Kind: AfterPosition, Position: at(3, -1)}}}, h.gaps)
 
 	h = begin(Stop{Kind: Through, Position: at(1, 1)})
 	assert.False(t, h.Accept(&Entry{Position: at(3, 0)}))
