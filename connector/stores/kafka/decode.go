@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,15 +25,24 @@ func metadataFields() []column.Field {
 	}
 }
 
+func headersField() column.Field {
+	header := column.Type{Kind: column.Struct, Fields: []column.Field{
+		{Name: "key", Type: column.Type{Kind: column.String}},
+		{Name: "value", Type: column.Type{Kind: column.Binary}, Nullable: true},
+	}}
+	return column.Field{Name: "_headers", Type: column.Type{Kind: column.List, Fields: []column.Field{{Name: "item", Type: header}}}}
+}
+
 var errTombstone = errors.New("it is a tombstone, with a null value; with a primary key in the Schema it is a delete, or OnTombstone can ignore those or make rows of them")
 
 // rowReader turns records into rows.
 type rowReader struct {
 	schema connector.Schema
 	// values counts the columns that come from a record's value. Any others are metadata.
-	values   int
-	nullRows bool
-	format   connector.Format
+	values                  int
+	hasMetadata, hasHeaders bool
+	nullRows                bool
+	format                  connector.Format
 	// decoder is nil for Raw, and where registry has one for each schema id.
 	decoder  *connector.Decoder
 	registry *schemaRegistry
@@ -42,7 +52,7 @@ type rowReader struct {
 
 // newRowReader takes how to get columns from the AvroSchema.
 func newRowReader(c *ReadConfig, deduce deducer) (_ *rowReader, err error) {
-	r := &rowReader{nullRows: c.OnTombstone == TombstoneNullRow, format: c.Format}
+	r := &rowReader{nullRows: c.OnTombstone == TombstoneNullRow, format: c.Format, hasMetadata: c.Format != connector.Raw || c.WithMetadata, hasHeaders: c.WithHeaders}
 	r.schema, err = valueSchema(c, deduce)
 	if err != nil {
 		return nil, err
@@ -64,16 +74,21 @@ func newRowReader(c *ReadConfig, deduce deducer) (_ *rowReader, err error) {
 		}
 		r.schema = config.Schema
 	}
-	if c.Format != connector.Raw || c.WithMetadata {
-		for _, added := range metadataFields() {
-			if column.Index(r.schema.Fields, added.Name) >= 0 {
-				return nil, check.Errorf("Schema", "the schema's column %s clashes with the one that is added to each row", added.Name)
-			}
-		}
-		r.schema.Fields = slices.Concat(r.schema.Fields, metadataFields())
-		// With the very fields that the batches have, the decoder need not compare them for each row.
-		config.Schema.Fields = r.schema.Fields[:r.values:r.values]
+	var added []column.Field
+	if r.hasMetadata {
+		added = metadataFields()
 	}
+	if r.hasHeaders {
+		added = append(added, headersField())
+	}
+	for _, field := range added {
+		if column.Index(r.schema.Fields, field.Name) >= 0 {
+			return nil, check.Errorf("Schema", "the schema's column %s clashes with the one that is added to each row", field.Name)
+		}
+	}
+	r.schema.Fields = slices.Concat(r.schema.Fields, added)
+	// With the very fields that the batches have, the decoder need not compare them for each row.
+	config.Schema.Fields = r.schema.Fields[:r.values:r.values]
 	switch {
 	case c.SchemaRegistry != "":
 		r.registry, err = newSchemaRegistry(c.SchemaRegistry, config, c.Cluster)
@@ -126,9 +141,17 @@ func (r *rowReader) prepare(ctx context.Context, record *kgo.Record) error {
 
 // fill appends a value to each column, and leaves it to the caller to end or drop the row.
 func (r *rowReader) fill(b *column.Batch, record *kgo.Record) error {
-	if err := r.fillValue(b, record); err != nil || r.values == len(r.schema.Fields) {
-		return err
+	err := r.fillValue(b, record)
+	if err == nil && r.hasMetadata {
+		err = r.fillMetadata(b, record)
 	}
+	if err == nil && r.hasHeaders {
+		err = fillHeaders(b.Column(len(r.schema.Fields)-1), record.Headers)
+	}
+	return err
+}
+
+func (r *rowReader) fillMetadata(b *column.Batch, record *kgo.Record) error {
 	// These three cannot fail: each column holds all that its field of a record can.
 	_ = b.Column(r.values + 1).AppendInt(int64(record.Partition))
 	_ = b.Column(r.values + 2).AppendInt(record.Offset)
@@ -136,10 +159,38 @@ func (r *rowReader) fill(b *column.Batch, record *kgo.Record) error {
 	if err := b.Column(r.values).AppendString(record.Topic); err != nil {
 		return err
 	}
-	if record.Key == nil {
-		return b.Column(r.values + 4).AppendNull()
+	return appendOptional(b.Column(r.values+4), record.Key)
+}
+
+func fillHeaders(list *column.Column, headers []kgo.RecordHeader) error {
+	item := list.Child(0)
+	for _, h := range headers {
+		if err := cmp.Or(item.Child(0).AppendString(h.Key), appendOptional(item.Child(1), h.Value)); err != nil {
+			return fmt.Errorf("the header %.80q: %w", h.Key, err)
+		}
+		if err := item.EndStruct(); err != nil {
+			return err
+		}
 	}
-	return b.Column(r.values + 4).AppendBytes(record.Key)
+	return list.EndList()
+}
+
+func appendOptional(c *column.Column, value []byte) error {
+	if value == nil {
+		return c.AppendNull()
+	}
+	return c.AppendBytes(value)
+}
+
+// size counts the bytes that a record's row holds.
+func (r *rowReader) size(record *kgo.Record) int {
+	size := len(record.Key) + len(record.Value)
+	if r.hasHeaders {
+		for _, h := range record.Headers {
+			size += len(h.Key) + len(h.Value)
+		}
+	}
+	return size
 }
 
 // changeOf tells whether a record that has given a row is a delete, and whether by its key alone.

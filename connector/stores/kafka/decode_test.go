@@ -73,6 +73,15 @@ func TestFormatsAndMetadata(t *testing.T) {
 	}
 }
 
+func TestHeadersKeepTheirOrderRepeatsAndNulls(t *testing.T) {
+	s := parallelScene(t, 1)
+	s.produce(&kgo.Record{Value: []byte("a"), Headers: []kgo.RecordHeader{{Key: "k", Value: []byte{0xff}}, {Key: "k", Value: []byte{}}, {Key: "none"}}})
+	s.send(0, "b")
+	r := s.readAll(ReadConfig{WithHeaders: true}, fresh)
+	require.Equal(t, "_headers", r.schema.Fields[1].Name)
+	require.Equal(t, []string{`"a" [["k" "\xff"] ["k" ""] ["none" null]]`, `"b" []`}, r.rows)
+}
+
 func TestBadRowsHaltOrAreCounted(t *testing.T) {
 	s := parallelScene(t, 1)
 	s.send(0, `{"n":1}`, `{"n":"two"}`, `{"n":3}`, ``)

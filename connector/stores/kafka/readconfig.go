@@ -36,6 +36,8 @@ type ReadConfig struct {
 	FieldPaths map[string]string
 	// WithMetadata gives Raw the five columns that JSON and Avro always have.
 	WithMetadata bool
+	// WithHeaders adds the last column _headers, a list of structs of key and value, in the record's order.
+	WithHeaders bool
 
 	// OnBadRow is connector.Halt by default, or connector.Skip, which counts in Batch.Skipped.
 	// It also applies to a row that the sink refuses.

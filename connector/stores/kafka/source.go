@@ -207,7 +207,7 @@ func (s *Source) add(ctx context.Context, record *kgo.Record, origin uint64) err
 	}
 	err := s.reader.fill(s.rows.Rows, record)
 	if err == nil {
-		err = s.rows.EndRow(len(record.Key)+len(record.Value), origin, uint64(record.Offset))
+		err = s.rows.EndRow(s.reader.size(record), origin, uint64(record.Offset))
 	}
 	if err != nil {
 		return s.rows.Reject(fmt.Errorf("kafka: offset %d in %s: %w", record.Offset, partition{record.Topic, record.Partition}, err))

@@ -5,29 +5,43 @@ import (
 	"github.com/pulsarwire/pulsarwire/connector/stores/internal/checkpoint"
 )
 
-const checkpointKind = "mqtt"
+const (
+	checkpointKind   = "mqtt"
+	checkpointFormat = 2
+)
 
 // state is a checkpoint's content.
 type state struct {
-	// Format is left out while it is 1.
+	// Format is missing in format 1, which has neither Dropped nor Behind.
 	Format   int    `json:"format,omitempty"`
 	Name     string `json:"name,omitempty"`
 	Topic    string `json:"topic"`
 	Messages *int64 `json:"messages"`
+	// Dropped and Behind are a dropWatch's.
+	Dropped uint64 `json:"dropped,omitempty"`
+	Behind  bool   `json:"behind,omitempty"`
 }
 
-// readCheckpoint returns the count of messages, which is 0 for the zero checkpoint.
-func (s *Source) readCheckpoint(from connector.Checkpoint) (int64, error) {
-	saved, err := checkpoint.Read[state](from, checkpointKind, 1)
+// readCheckpoint returns nil for the zero checkpoint.
+func (s *Source) readCheckpoint(from connector.Checkpoint) (*state, error) {
+	saved, err := checkpoint.Read[state](from, checkpointKind, checkpointFormat)
 	switch {
 	case saved == nil:
-		return 0, err
+		return nil, err
 	case saved.Messages == nil || *saved.Messages < 0:
-		return 0, checkpoint.Errorf("it has no count of messages")
+		return nil, checkpoint.Errorf("it has no count of messages")
 	case saved.Topic != s.config.Topic:
-		return 0, checkpoint.Errorf("it is for the topic %.80q, not %.80q", saved.Topic, s.config.Topic)
+		return nil, checkpoint.Errorf("it is for the topic %.80q, not %.80q", saved.Topic, s.config.Topic)
 	case saved.Name != s.config.Name:
-		return 0, checkpoint.Errorf("it is for the Name %.80q, not %.80q", saved.Name, s.config.Name)
+		return nil, checkpoint.Errorf("it is for the Name %.80q, not %.80q", saved.Name, s.config.Name)
 	}
-	return *saved.Messages, nil
+	return saved, nil
+}
+
+// count is 0 for nil.
+func (s *state) count() int64 {
+	if s == nil {
+		return 0
+	}
+	return *s.Messages
 }

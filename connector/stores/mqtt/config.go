@@ -36,6 +36,9 @@ type ReadConfig struct {
 	// SkipLostSession goes on, with a warning, when the broker has lost the session and
 	// the messages that it held. By default that fails with [ErrSessionLost].
 	SkipLostSession bool
+	// SkipDropped goes on, with a warning, when the broker has dropped messages from a full
+	// queue that may have been the source's. By default that fails with [ErrDropped].
+	SkipDropped bool
 
 	// Format is Raw by default, or Plaintext, which both give the one column data, or JSON.
 	Format connector.Format

@@ -114,7 +114,8 @@ func TestCheckpointFormat(t *testing.T) {
 	read := func(text string) (int64, error) {
 		var checkpoint connector.Checkpoint
 		require.NoError(t, json.Unmarshal([]byte(text), &checkpoint))
-		return source.readCheckpoint(checkpoint)
+		saved, err := source.readCheckpoint(checkpoint)
+		return saved.count(), err
 	}
 	golden, err := os.ReadFile("testdata/checkpoint-v1.json")
 	require.NoError(t, err)
@@ -122,8 +123,17 @@ func TestCheckpointFormat(t *testing.T) {
 	require.NoError(t, err)
 	require.EqualValues(t, 42, count)
 
+	golden, err = os.ReadFile("testdata/checkpoint-v2.json")
+	require.NoError(t, err)
+	source.delivered, err = read(string(golden))
+	require.NoError(t, err)
+	source.drops = dropWatch{count: 7, behind: true}
+	written, err := json.Marshal(source.checkpoint())
+	require.NoError(t, err)
+	require.JSONEq(t, string(golden), string(written))
+
 	for state, want := range map[string]string{
-		`{"format":2,"later":true}`:                         "format 2",
+		`{"format":3,"later":true}`:                         "format 3",
 		`{"topic":"sensors/#","messages":1,"later":true}`:   "later",
 		`{"name":"plant","topic":"sensors/#"}`:              "no count",
 		`{"name":"plant","topic":"other","messages":1}`:     `topic "other"`,

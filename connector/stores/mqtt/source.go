@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/pulsarwire/pulsarwire/connector"
@@ -26,8 +27,10 @@ type Source struct {
 	origin uint64
 
 	isOpen bool
-	// mustCommitStart means that no checkpoint yet says that there is a session.
-	mustCommitStart bool
+	// mustCommit means that no checkpoint yet says that there is a session, or has the broker's count of drops.
+	mustCommit   bool
+	drops        dropWatch
+	watchesDrops bool
 	// taken has left the inbox, and is in no batch yet.
 	taken []delivery
 	// delivered and committed count messages, from the job's first run.
@@ -63,6 +66,10 @@ func (s *Source) configure() error {
 	if s.subscriber.persistent && at.clientID == "" {
 		return check.Errorf("URI", "the URI's client_id is empty, and the broker keeps the session under it; give one, or set CleanSession")
 	}
+	// A source of the broker's own figures takes the count as a row.
+	s.watchesDrops = s.subscriber.persistent && !strings.HasPrefix(c.Topic, "$SYS/")
+	s.subscriber.wantsDropCount = s.watchesDrops
+	s.drops.window = min(c.MaxInFlight, brokerWindow)
 	s.reader, err = newRowReader(c)
 	if err != nil {
 		return err
@@ -87,18 +94,19 @@ func (s *Source) Open(ctx context.Context, from connector.Checkpoint) (connector
 	if err := connector.Declare(ctx, traits); err != nil {
 		return connector.Schema{}, err
 	}
-	count, err := s.readCheckpoint(from)
+	saved, err := s.readCheckpoint(from)
 	if err != nil {
 		return connector.Schema{}, err
 	}
 	if s.subscriber.qos == 0 && !s.config.CleanSession {
 		s.config.Logger.Warn("at QoS 0 the broker keeps nothing, so a restart loses messages")
 	}
-	s.delivered, s.committed, s.subscriber.hadSession = count, count, !from.IsZero()
+	s.delivered, s.committed, s.subscriber.hadSession = saved.count(), saved.count(), !from.IsZero()
+	s.drops.resume(saved, time.Now())
 	if err := s.subscriber.start(ctx); err != nil {
 		return connector.Schema{}, err
 	}
-	s.isOpen, s.mustCommitStart = true, from.IsZero() && s.subscriber.persistent
+	s.isOpen, s.mustCommit = true, from.IsZero() && s.subscriber.persistent
 	return s.reader.schema, nil
 }
 
@@ -113,34 +121,64 @@ func (s *Source) Next(ctx context.Context) (_ connector.Batch, err error) {
 	if ctx.Err() != nil {
 		return connector.Batch{}, ctx.Err()
 	}
-	if s.mustCommitStart {
-		s.mustCommitStart = false
-		return connector.Batch{Checkpoint: s.checkpoint(), CommitDue: true}, nil
-	}
-	if len(s.taken) == 0 {
-		s.taken, err = s.subscriber.inbox.take(ctx)
-		if err != nil {
-			return connector.Batch{}, err
-		}
-	}
 	before := s.delivered
-	for len(s.taken) > 0 && s.rows.HasRoom() && !s.isBacklogFull() {
-		s.failure = s.add(s.taken[0])
-		if s.failure != nil {
-			break
+	for s.delivered == before && !s.mustCommit && s.failure == nil {
+		if len(s.taken) == 0 {
+			if s.taken, err = s.subscriber.inbox.take(ctx); err != nil {
+				return connector.Batch{}, err
+			}
 		}
-		s.taken[0], s.taken = delivery{}, s.taken[1:]
+		s.failure = s.addTaken()
 	}
-	if s.delivered == before {
+	if s.delivered == before && !s.mustCommit {
 		return connector.Batch{}, s.failure
 	}
 	batch := s.rows.Take(s.checkpoint(), func(_, before uint64) string { return fmt.Sprintf("message %d on %.200q", before+1, s.config.Topic) })
-	batch.CommitDue = s.isBacklogFull() || s.unacked.bytes >= maxUnackedBytes || len(s.taken) == 0 && len(s.unacked.messages) >= s.config.MaxInFlight
+	batch.CommitDue = s.mustCommit || s.isBacklogFull() || s.unacked.bytes >= maxUnackedBytes || len(s.taken) == 0 && len(s.unacked.messages) >= s.config.MaxInFlight
+	s.mustCommit = false
 	return batch, nil
 }
 
+// addTaken moves messages into the batch while that has room.
+func (s *Source) addTaken() error {
+	now := time.Now()
+	s.drops.holding(len(s.unacked.messages)+len(s.taken), now)
+	for len(s.taken) > 0 && s.rows.HasRoom() && !s.isBacklogFull() {
+		add := s.add
+		if s.watchesDrops && s.taken[0].Topic() == dropCountTopic {
+			add = s.checkDrops
+		} else {
+			s.drops.noteMessage(now)
+		}
+		if err := add(s.taken[0]); err != nil {
+			return err
+		}
+		s.taken[0], s.taken = delivery{}, s.taken[1:]
+	}
+	return nil
+}
+
+// checkDrops leaves the checkpoint's count as it is after an error, so that the next run reports the same.
+func (s *Source) checkDrops(d delivery) error {
+	drops := s.drops
+	suspect, changed := drops.noteCount(d.Payload(), d.Retained())
+	switch {
+	case suspect == 0:
+	case s.config.SkipDropped:
+		s.config.Logger.Warn(ErrDropped.Error(), "count", suspect)
+	default:
+		return fmt.Errorf("mqtt: %s: %w: %d of them, and it does not say whose; raise its max_queued_messages, and run once with SkipDropped",
+			s.subscriber.address, ErrDropped, suspect)
+	}
+	s.drops, s.mustCommit = drops, s.mustCommit || changed
+	return nil
+}
+
 func (s *Source) checkpoint() connector.Checkpoint {
-	return connector.NewCheckpoint(checkpointKind, state{Name: s.config.Name, Topic: s.config.Topic, Messages: new(s.delivered)})
+	return connector.NewCheckpoint(checkpointKind, state{
+		Format: checkpointFormat, Name: s.config.Name, Topic: s.config.Topic, Messages: new(s.delivered),
+		Dropped: s.drops.count, Behind: s.drops.behind,
+	})
 }
 
 func (s *Source) isBacklogFull() bool {
@@ -177,14 +215,16 @@ func (s *Source) Commit(ctx context.Context, committed connector.Checkpoint) err
 	if !s.isOpen {
 		return cmp.Or(s.failure, errNotOpen)
 	}
-	count, err := s.readCheckpoint(committed)
+	saved, err := s.readCheckpoint(committed)
 	if err != nil {
 		return err
 	}
+	count := saved.count()
 	if count > s.delivered {
 		return checkpoint.Errorf("it counts %d messages, and only %d were delivered", count, s.delivered)
 	}
 	s.committed = max(s.committed, count)
+	s.drops.holding(len(s.unacked.messages)+len(s.taken), time.Now())
 	s.unacked.acknowledge(ctx, count, s.subscriber.confirmTimeout())
 	return nil
 }

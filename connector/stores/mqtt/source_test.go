@@ -58,7 +58,7 @@ func TestExactlyTheUncommittedComeAgain(t *testing.T) {
 
 			second := s.open(ReadConfig{QoS: &qos}, third)
 			require.Equal(t, numbers(3, 50), second.until(47), "which is more than the broker sends without a commit")
-			require.JSONEq(t, fmt.Sprintf(`{"mqtt":{"topic":%q,"messages":50}}`, s.topic), second.last.Checkpoint.String())
+			require.JSONEq(t, fmt.Sprintf(`{"mqtt":{"format":2,"behind":true,"topic":%q,"messages":50}}`, s.topic), second.last.Checkpoint.String())
 			require.Empty(t, s.log.String())
 		})
 	}

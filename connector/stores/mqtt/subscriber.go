@@ -41,6 +41,8 @@ type subscriber struct {
 
 	// hadSession tells whether the broker should remember the client.
 	hadSession bool
+	// wantsDropCount ends when the broker hangs up on that subscription, as some do on one that they forbid.
+	wantsDropCount bool
 	// current is run's, and stop's once that has returned.
 	current *connection
 	// unanswered is current's subscription, while its answer is behind a backlog.
@@ -75,8 +77,17 @@ func (s *subscriber) attach(ctx context.Context) error {
 		}
 		s.logger.Warn(ErrSessionLost.Error(), "client_id", s.clientID)
 	}
+	if s.wantsDropCount {
+		c.Subscribe(dropCountTopic, 0, nil) // a refusal only leaves us without it
+	}
 	if err := s.subscribe(ctx, c); err != nil {
+		hungUp := c.lost() != nil && conn.Retryable(err)
 		c.close()
+		if hungUp && s.wantsDropCount && s.current == nil {
+			s.logger.Warn("the broker has hung up on the subscription to its count of dropped messages", "cause", err.Error())
+			s.wantsDropCount = false
+			return s.attach(ctx)
+		}
 		return err
 	}
 	s.current, s.hadSession = c, true

@@ -80,6 +80,7 @@ func (k *kafkaSource) keys() []jobfile.Key {
 		{Name: "schema_registry", Set: jobfile.Address(&c.SchemaRegistry)},
 		{Name: "json_field_paths", Field: "FieldPaths", Set: jobfile.Pairs(&c.FieldPaths)},
 		{Name: "with_metadata", Set: jobfile.Bool(&c.WithMetadata)},
+		{Name: "with_headers", Set: jobfile.Bool(&c.WithHeaders)},
 		{Name: "on_decode_error", Field: "OnBadRow", Set: jobfile.Choice(&c.OnBadRow, connector.Halt, connector.Skip)},
 		{Name: "on_tombstone", Set: jobfile.Choice(&c.OnTombstone, kafka.TombstoneDelete, kafka.TombstoneBadRow, kafka.TombstoneIgnore, kafka.TombstoneNullRow)},
 		{Name: "skip_trimmed", Set: jobfile.Bool(&c.SkipTrimmed)},

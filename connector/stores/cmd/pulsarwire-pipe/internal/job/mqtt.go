@@ -44,6 +44,7 @@ func (m *mqttSource) keys() []jobfile.Key {
 		{Name: "topic_column", Set: jobfile.Text(&c.TopicColumn)},
 		{Name: "clean_session", Set: jobfile.Bool(&c.CleanSession)},
 		{Name: "skip_lost_session", Set: jobfile.Bool(&c.SkipLostSession)},
+		{Name: "skip_dropped", Set: jobfile.Bool(&c.SkipDropped)},
 		{Name: "format", Set: jobfile.Choice(&c.Format, connector.Raw, connector.Plaintext, connector.JSON)},
 		{Name: "schema", Set: columns(&c.Schema)},
 		{Name: "json_field_paths", Field: "FieldPaths", Set: jobfile.Pairs(&c.FieldPaths)},
