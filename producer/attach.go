@@ -114,7 +114,12 @@ func (pt *partition) onEvent(s *cluster.Session, command *proto.BaseCommand) {
 	answer := command.GetSendError()
 	refusal := &wire.BrokerError{Code: answer.GetError(), Message: answer.GetMessage()}
 	if refusal.Retryable() {
-		s.Drop(refusal) // what follows it fails too, and all is sent again in order
+		s.Drop(refusal) // all that is unconfirmed is sent again in order
+		pt.mu.Lock()
+		defer pt.mu.Unlock()
+		if s == pt.session {
+			pt.queue.Postpone(int64(answer.GetSequenceId()), refusal)
+		}
 		return
 	}
 	// After a ChecksumError the broker stores what follows, so deduplication would

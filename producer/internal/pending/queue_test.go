@@ -143,6 +143,26 @@ func TestANewSessionResendsOnlyWhatKeepsTheOrder(t *testing.T) {
 	require.Equal(t, []string{"0 unknown", "1 stored", "2 maybe twice", "3 stored"}, q.pop())
 }
 
+func TestAResendWhoseFirstWriteIsUnderWayIsNotOvertaken(t *testing.T) {
+	for refusal, want := range map[string]string{
+		"Cannot determine whether the message is a duplicate at this time": "0 duplicate",
+		"the bookie is away": "0 unknown",
+	} {
+		q := newQueue(t)
+		q.push(0)
+		q.push(1)
+		q.write()
+		q.Postpone(0, &wire.BrokerError{Code: proto.ServerError_PersistenceError, Message: refusal})
+		q.confirm(1)
+		q.Detach()
+		q.Attach(1, terms.MaxEntrySize)
+		for _, id := range q.write() {
+			q.Confirm(id, wire.EntryPosition(-1, -1), q.now)
+		}
+		require.Equal(t, []string{want, "1 stored"}, q.pop())
+	}
+}
+
 func TestBatchesTimeOutEachAtItsOwnDeadline(t *testing.T) {
 	q := newQueue(t)
 	q.push(0)
