@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"time"
 
 	"github.com/pulsarwire/pulsarwire/conn/observe"
 	"github.com/pulsarwire/pulsarwire/internal/cluster"
@@ -66,10 +67,12 @@ func (pt *partition) retryStart(ctx context.Context) {
 }
 
 func (pt *partition) attach(ctx context.Context, s *cluster.Session) error {
+	var slack time.Duration // only the socket's reader uses it
 	s.Register(link.Handlers{
-		Receipt: func(receipt wire.ReceiptCommand) { pt.onReceipt(s, receipt) },
-		Wake:    func() { pt.change(func() {}) },
-		Event:   func(command *proto.BaseCommand) { pt.onEvent(s, command) },
+		Receipts: func(burst []wire.ReceiptCommand) { pt.onReceipts(s, burst) },
+		Wake:     func() { pt.change(func() { slack = pt.queue.Slack(nowOnce(&pt.burstAt), s.Link.RoundTrip()) }) },
+		Slack:    func() time.Duration { return slack },
+		Event:    func(command *proto.BaseCommand) { pt.onEvent(s, command) },
 	})
 	terms, lastID, err := pt.registration.request(ctx, s, string(pt.terms.Load().Name))
 	if pt.registration.granted && cluster.IsRefusal(err, proto.ServerError_ProducerBlockedQuotaExceededException) {
@@ -98,11 +101,14 @@ func (pt *partition) attach(ctx context.Context, s *cluster.Session) error {
 	return nil
 }
 
-// onReceipt leaves the rest of the work to the end of the burst that the receipt came in.
-func (pt *partition) onReceipt(s *cluster.Session, receipt wire.ReceiptCommand) {
+// onReceipts leaves the rest of the work to the end of the read that they came in.
+func (pt *partition) onReceipts(s *cluster.Session, burst []wire.ReceiptCommand) {
 	pt.mu.Lock()
 	defer pt.mu.Unlock()
-	if s == pt.session {
+	if s != pt.session {
+		return
+	}
+	for _, receipt := range burst {
 		pt.queue.Confirm(int64(receipt.SequenceID), receipt.Position, nowOnce(&pt.burstAt))
 	}
 }

@@ -12,8 +12,21 @@ import (
 	"github.com/pulsarwire/pulsarwire/producer/internal/pending"
 )
 
-// report tells a batch's outcome to all who want it, and takes over the item. It never waits.
-func (p *Producer) report(it *pending.Item) {
+// report counts the outcomes of popped items, and then passes them on. It takes the items over, and never waits.
+func (p *Producer) report(first *pending.Item) {
+	var sends monitor.Sends
+	for it := first; it != nil; it = it.Next {
+		sends.Add(eventOf(it))
+	}
+	p.monitor.CountSends(&sends)
+	for it := first; it != nil; {
+		next := it.Next
+		p.passOn(it)
+		it = next
+	}
+}
+
+func (p *Producer) passOn(it *pending.Item) {
 	b, outcome, reported := it.Batch, &it.Outcome, it.Reported
 	if outcome.Err != nil {
 		failure := sendErrorOf(outcome)
@@ -22,7 +35,6 @@ func (p *Producer) report(it *pending.Item) {
 			p.failures.record(SendError{Topic: failure.Topic, Messages: appended, MaybeStored: failure.MaybeStored, Err: failure.Err})
 		}
 	}
-	p.monitor.CountSend(eventOf(it))
 	if b.Txn != nil {
 		b.Txn.Finish(outcome.Err)
 	}

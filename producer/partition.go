@@ -159,13 +159,29 @@ func (pt *partition) allocate(m *batch.Message, a *wire.Attributes, admitted boo
 	return err
 }
 
-// addSingle takes a message that gets an entry of its own. It may be large, so it is
-// copied and compressed before the lock is taken.
+// addSingle takes a message that gets an entry of its own. One that is large or to be
+// compressed is prepared before the lock is taken.
 func (pt *partition) addSingle(ctx context.Context, m *batch.Message, a *wire.Attributes) error {
+	p := pt.producer
+	if pt.builder.QuickToPrepare(m) {
+		pt.mu.Lock()
+		if pt.refusal == nil && pt.hasMemory(p.memory.Room()) {
+			now := nowOnce(&pt.closedAt)
+			b, err := pt.builder.NewSingle(m, a, pt.terms.Load(), now)
+			if err == nil {
+				err = pt.builder.AddSingle(b, m, a)
+			}
+			out := pt.update(now)
+			pt.mu.Unlock()
+			out.flushFor(ctx, m)
+			return err
+		}
+		pt.mu.Unlock()
+	}
 	if err := pt.awaitMemory(ctx); err != nil {
 		return err
 	}
-	p, now := pt.producer, time.Now()
+	now := time.Now()
 	p.memory.Add(len(m.Payload))
 	defer p.memory.Add(-len(m.Payload))
 	b, err := pt.builder.NewSingle(m, a, pt.terms.Load(), now)
@@ -312,10 +328,8 @@ func (pt *partition) update(now time.Time) (out output) {
 		if done != nil && pt.queue.Empty() && p.config.Linger == 0 {
 			p.router.passTurn(pt)
 		}
-		for done != nil {
-			next := done.Next
+		if done != nil {
 			p.report(done)
-			done = next
 		}
 		due, awaited := pt.builder.Opened()
 		if !due.IsZero() {

@@ -64,13 +64,14 @@ type Handlers struct {
 	Messages func(burst []Received)
 	// Pool, if set, says where an Owned entry goes: into a pool's buffer, or with nil into new memory.
 	Pool func() *buffer.Pool
-	// Wake follows one or more calls of Messages or Receipt, before the reader can wait
+	// Receipts is Messages for a producer.
+	Receipts func(burst []wire.ReceiptCommand)
+	// Wake follows one or more calls of Messages or Receipts, before the reader can wait
 	// for the socket. Waking a goroutine here costs one wake-up for a whole read.
 	Wake func()
-	// Slack, if set, says how long the next entries may be left unread. It runs under the link's lock.
-	Slack   func() time.Duration
-	Receipt func(wire.ReceiptCommand)
-	Event   func(*proto.BaseCommand)
+	// Slack, if set, says how long the next entries or receipts may be left unread. It runs under the link's lock.
+	Slack func() time.Duration
+	Event func(*proto.BaseCommand)
 
 	wakeDue bool
 }

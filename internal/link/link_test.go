@@ -45,7 +45,11 @@ func TestConcurrentEntriesArriveWholeAndInOrder(t *testing.T) {
 	var playing sync.WaitGroup
 	for _, topic := range []string{"a", "b", "c"} {
 		receipts, arrived := make(chan wire.ReceiptCommand, entries), make(chan wire.Position, entries)
-		producer := l.Register(&link.Handlers{Receipt: func(r wire.ReceiptCommand) { receipts <- r }})
+		producer := l.Register(&link.Handlers{Receipts: func(burst []wire.ReceiptCommand) {
+			for _, r := range burst {
+				receipts <- r
+			}
+		}})
 		var burst []wire.Position // passed on only by Wake, so one that is missed hangs the test
 		wake := func() {
 			assert.NotEmpty(t, burst)

@@ -18,27 +18,29 @@ const noRequest = math.MaxUint64
 // maxBurst bounds how long a handler holds its lock for one call.
 const maxBurst = 256
 
-// inbox gathers the consecutive entries of one consumer. Only the link's reader uses it.
+// inbox gathers the consecutive entries of one consumer, or receipts of one producer. Only the link's reader uses it.
 type inbox struct {
 	burst    []Received
+	receipts []wire.ReceiptCommand
 	handlers *Handlers // of the burst
 	toWake   []*Handlers
 }
 
 func (in *inbox) deliver() {
-	if len(in.burst) == 0 {
+	h := in.handlers
+	switch {
+	case len(in.burst) > 0:
+		h.Messages(in.burst)
+	case len(in.receipts) > 0:
+		h.Receipts(in.receipts)
+	default:
 		return
 	}
-	in.handlers.Messages(in.burst)
-	in.wakeLater(in.handlers)
-	clear(in.burst)
-	in.burst, in.handlers = in.burst[:0], nil
-}
-
-func (in *inbox) wakeLater(h *Handlers) {
 	if h.Wake != nil && !h.wakeDue {
 		h.wakeDue, in.toWake = true, append(in.toWake, h)
 	}
+	clear(in.burst)
+	in.burst, in.receipts, in.handlers = in.burst[:0], in.receipts[:0], nil
 }
 
 // flush delivers what has come, and wakes all who got something.
@@ -80,23 +82,14 @@ func (l *Link) readFrame() error {
 	if frame.Type == proto.BaseCommand_MESSAGE {
 		return l.readMessage(frame, entrySize)
 	}
-	l.inbox.deliver()
 	frame.Entry, _, err = l.readEntry(nil, entrySize)
 	if err != nil {
 		return err
 	}
 	if frame.Type == proto.BaseCommand_SEND_RECEIPT {
-		var receipt wire.ReceiptCommand
-		if err := receipt.Decode(frame); err != nil {
-			return err
-		}
-		if h := l.handler(receipt.ProducerID); h != nil && h.Receipt != nil {
-			h.Receipt(receipt)
-			l.inbox.wakeLater(h)
-			return nil
-		}
-		return l.unrouted(frame)
+		return l.readReceipt(frame)
 	}
+	l.inbox.deliver()
 	if _, known := proto.BaseCommand_Type_name[int32(frame.Type)]; !known {
 		return l.unrouted(frame)
 	}
@@ -108,6 +101,23 @@ func (l *Link) readFrame() error {
 		return refusal(command) // renewed credentials were turned down, and the hang-up follows
 	}
 	return l.unrouted(frame)
+}
+
+func (l *Link) readReceipt(frame wire.Frame) error {
+	var receipt wire.ReceiptCommand
+	if err := receipt.Decode(frame); err != nil {
+		return err
+	}
+	in := &l.inbox
+	if n := len(in.receipts); n == 0 || n == maxBurst || in.receipts[0].ProducerID != receipt.ProducerID {
+		in.deliver()
+		in.handlers = l.handler(receipt.ProducerID)
+	}
+	if in.handlers == nil || in.handlers.Receipts == nil {
+		return l.unrouted(frame)
+	}
+	in.receipts = append(in.receipts, receipt)
+	return nil
 }
 
 func (l *Link) readMessage(frame wire.Frame, entrySize int) error {

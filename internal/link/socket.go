@@ -15,8 +15,8 @@ const (
 
 // watchedSocket is the socket as the link's reader uses it, beneath any TLS.
 //
-// A broker sends a backlog a few entries at a time, and waking up for each few costs more than handling
-// them. So while no handler minds and nobody waits for a reply, the reader lets them gather in the socket.
+// A broker sends a backlog, or the receipts for a long queue, a few at a time, and waking up for each few
+// costs more than handling them. So while no handler minds and nobody waits for a reply, the reader lets them gather in the socket.
 type watchedSocket struct {
 	net.Conn
 	link *Link
@@ -29,8 +29,8 @@ type watchedSocket struct {
 func (s *watchedSocket) Read(p []byte) (int, error) {
 	if s.emptied {
 		now := time.Now()
-		if socket, ok := s.Conn.(*net.TCPConn); ok && s.bytes >= backlogBytes {
-			s.link.gather(socket, now, min(2*now.Sub(s.since), maxGather)) // so the end of a fast stream is not held up
+		if socket, ok := s.Conn.(*net.TCPConn); ok {
+			s.link.gather(socket, now, min(2*now.Sub(s.since), maxGather), s.bytes >= backlogBytes) // so the end of a fast stream is not held up
 		}
 		s.since, s.bytes = now, 0
 	}
@@ -44,9 +44,9 @@ func (s *watchedSocket) Read(p []byte) (int, error) {
 }
 
 // gather waits for more bytes. Deadlines fail only on a closed socket, which the next read tells.
-func (l *Link) gather(socket *net.TCPConn, now time.Time, most time.Duration) {
+func (l *Link) gather(socket *net.TCPConn, now time.Time, most time.Duration, backlog bool) {
 	l.mu.Lock()
-	most = l.slack(most)
+	most = l.slack(most, backlog)
 	l.gathering = most >= minGather
 	if l.gathering {
 		_ = socket.SetReadDeadline(now.Add(most))
@@ -62,12 +62,12 @@ func (l *Link) gather(socket *net.TCPConn, now time.Time, most time.Duration) {
 }
 
 // slack returns how long, up to most, whatever comes next can be left unread. It needs the lock.
-func (l *Link) slack(most time.Duration) (slack time.Duration) {
+func (l *Link) slack(most time.Duration, backlog bool) (slack time.Duration) {
 	for _, h := range l.handlers {
 		switch {
-		case h.Messages == nil && h.Receipt == nil:
+		case h.Messages == nil && h.Receipts == nil:
 			continue
-		case h.Slack == nil, l.hurried > 0, most < minGather:
+		case h.Slack == nil, h.Messages != nil && !backlog, l.hurried > 0, most < minGather:
 			return 0
 		}
 		most = min(most, h.Slack())

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pulsarwire/pulsarwire/wire"
 )
 
 func backlogHandler(slack time.Duration) *Handlers {
@@ -17,19 +19,27 @@ func backlogHandler(slack time.Duration) *Handlers {
 func TestOnlyWhatNobodyWaitsForIsLeftUnread(t *testing.T) {
 	l := &Link{handlers: map[uint64]*Handlers{}}
 	l.Register(&Handlers{}) // a hold or a watcher
-	assert.Zero(t, l.slack(time.Hour))
+	assert.Zero(t, l.slack(time.Hour, true))
 	l.Register(backlogHandler(time.Minute))
 	l.Register(backlogHandler(time.Second))
-	assert.Equal(t, time.Second, l.slack(time.Hour))
+	assert.Equal(t, time.Second, l.slack(time.Hour, true))
 	done := l.Hurry()
-	assert.Zero(t, l.slack(time.Hour))
+	assert.Zero(t, l.slack(time.Hour, true))
 	done()
 	for _, live := range []*Handlers{backlogHandler(0), {Messages: func([]Received) {}}} {
 		id := l.Register(live)
-		assert.Zero(t, l.slack(time.Hour))
+		assert.Zero(t, l.slack(time.Hour, true))
 		l.Unregister(id)
 	}
-	assert.Equal(t, time.Second, l.slack(time.Hour))
+	assert.Equal(t, time.Second, l.slack(time.Hour, true))
+}
+
+func TestOnlyReceiptsGatherWithoutABacklog(t *testing.T) {
+	l := &Link{handlers: map[uint64]*Handlers{}}
+	l.Register(&Handlers{Receipts: func([]wire.ReceiptCommand) {}, Slack: func() time.Duration { return time.Second }})
+	assert.Equal(t, time.Second, l.slack(time.Hour, false))
+	l.Register(backlogHandler(time.Minute))
+	assert.Zero(t, l.slack(time.Hour, false))
 }
 
 // Each way must end a wait of an hour, and leave a socket that is woken by a single byte.
@@ -57,7 +67,7 @@ func TestGatheringEnds(t *testing.T) {
 				c.end(l, peer)
 				_, _ = peer.Write([]byte{1})
 			})
-			l.gather(socket, time.Now(), time.Hour)
+			l.gather(socket, time.Now(), time.Hour, true)
 			for left := c.sent + 1; left > 0; {
 				n, err := socket.Read(make([]byte, left))
 				require.NoError(t, err)
@@ -73,7 +83,7 @@ func TestAFewBytesDoNotEndGathering(t *testing.T) {
 	require.NoError(t, err)
 	l, began := &Link{socket: socket, handlers: map[uint64]*Handlers{}}, time.Now()
 	l.Register(backlogHandler(maxGather))
-	l.gather(socket, began, time.Hour)
+	l.gather(socket, began, time.Hour, true)
 	assert.GreaterOrEqual(t, time.Since(began), maxGather)
 }
 

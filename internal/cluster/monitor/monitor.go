@@ -34,7 +34,7 @@ const (
 	counterCount
 )
 
-// Monitor belongs to a client or to one of its handles. Add, CountSend and CountReceive never
+// Monitor belongs to a client or to one of its handles. Add, CountSends and CountReceive never
 // run user code; the other methods do, so no lock may be held over them.
 type Monitor struct {
 	Hooks  observe.Hooks
@@ -87,19 +87,31 @@ func (m *Monitor) State(change observe.StateChange) {
 	}
 }
 
-// CountSend counts a batch's outcome. The producer calls the hook itself, later.
-func (m *Monitor) CountSend(send observe.Send) {
+// Sends sums the outcomes of batches that came together, so that the shared counters change only once.
+type Sends [counterCount]int64
+
+// Add takes one batch's outcome.
+func (s *Sends) Add(send observe.Send) {
 	if send.Err != nil {
-		m.Add(MessagesFailed, send.Messages)
-		m.Add(Errors, 1)
+		s[MessagesFailed] += int64(send.Messages)
+		s[Errors]++
 		return
 	}
-	m.Add(MessagesSent, send.Messages)
-	m.Add(BytesSent, send.Bytes)
-	m.Add(BatchesSent, 1)
-	m.add(SendLatency, int64(send.Latency))
+	s[MessagesSent] += int64(send.Messages)
+	s[BytesSent] += int64(send.Bytes)
+	s[BatchesSent]++
+	s[SendLatency] += int64(send.Latency)
 	if send.MaybeStoredTwice {
-		m.Add(MessagesMaybeStoredTwice, send.Messages)
+		s[MessagesMaybeStoredTwice] += int64(send.Messages)
+	}
+}
+
+// CountSends counts outcomes. The producer calls the hook itself, later.
+func (m *Monitor) CountSends(sends *Sends) {
+	for c, n := range sends {
+		if n != 0 {
+			m.add(Counter(c), n)
+		}
 	}
 }
 

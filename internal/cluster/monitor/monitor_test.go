@@ -19,8 +19,10 @@ func TestHandlesCountForThemselvesAndTheirClient(t *testing.T) {
 		Problem: func(e observe.Problem) { events = append(events, e.Err.Error()+" "+e.Topic) },
 	}}
 	sender, receiver := client.Child(), client.Child()
-	sender.CountSend(observe.Send{Messages: 2, Bytes: 30, Latency: 400})
-	sender.CountSend(observe.Send{Messages: 5, Bytes: 60, Err: errors.New("refused")})
+	var sends monitor.Sends
+	sends.Add(observe.Send{Messages: 2, Bytes: 30, Latency: 400})
+	sends.Add(observe.Send{Messages: 5, Bytes: 60, Err: errors.New("refused")})
+	sender.CountSends(&sends)
 	receiver.CountReceive(observe.Receive{Topic: "a", Messages: 7, Bytes: 80, Redelivered: true})
 	receiver.CountReceive(observe.Receive{Topic: "b", Messages: 1, Bytes: 10})
 	receiver.Ack(observe.Ack{Topic: "b"})

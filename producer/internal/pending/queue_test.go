@@ -163,6 +163,18 @@ func TestAResendWhoseFirstWriteIsUnderWayIsNotOvertaken(t *testing.T) {
 	}
 }
 
+func TestReceiptsMayWaitOnlyBehindALongQueue(t *testing.T) {
+	q := newQueue(t)
+	for id := range uint64(256) {
+		q.push(id)
+	}
+	require.Zero(t, q.Slack(q.now.Add(time.Second), 0), "nothing is in flight")
+	q.write()
+	require.Equal(t, 10*time.Millisecond, q.Slack(q.now.Add(210*time.Millisecond), 50*time.Millisecond))
+	q.confirm(0)
+	require.Zero(t, q.Slack(q.now.Add(time.Second), 0))
+}
+
 func TestBatchesTimeOutEachAtItsOwnDeadline(t *testing.T) {
 	q := newQueue(t)
 	q.push(0)
