@@ -29,7 +29,12 @@ func (m *message) SchemaVersion() []byte   { return m.core.SchemaVersion() }
 func (m *message) IsReplicated() bool      { return m.GetReplicatedFrom() != "" }
 
 // Key leaves a binary key in base64, as it travels.
-func (m *message) Key() string { return string(m.core.Attributes().Key) }
+func (m *message) Key() string {
+	if m.core.HasBinaryKey() {
+		return string(m.core.Attributes().Key)
+	}
+	return string(m.core.Key())
+}
 
 // A time that is not set is the start of 1970, and not the zero time.
 

@@ -95,7 +95,16 @@ func decodeKey(key []byte, isBase64 bool) []byte {
 }
 
 // HasBinaryKey reports whether the key was sent as bytes rather than as text.
-func (m Message) HasBinaryKey() bool { return m.Attributes().KeyIsBase64 }
+func (m Message) HasBinaryKey() bool {
+	switch r := m.live(); {
+	case m.index < 0 && r.decoded() == nil:
+		return r.keyIsBase64
+	case m.index < 0 || r.irregular:
+		return m.Attributes().KeyIsBase64
+	default:
+		return false // it would make the item irregular
+	}
+}
 
 // HasNullKey reports whether the key is null rather than absent.
 func (m Message) HasNullKey() bool { return m.Attributes().NullKey }
