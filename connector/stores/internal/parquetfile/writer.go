@@ -2,11 +2,11 @@ package parquetfile
 
 import (
 	"io"
+	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/pulsarwire/pulsarwire/connector/stores"
@@ -24,6 +24,8 @@ type Options struct {
 	Codec compress.Compression
 	// KeepArrowSchema stores what Parquet's own types cannot say, such as a time zone.
 	KeepArrowSchema bool
+
+	noDictionary bool
 }
 
 // Writer writes one file. After an error it is of no use.
@@ -39,7 +41,8 @@ func NewWriter(to io.Writer, schema *arrow.Schema, options Options) (*Writer, er
 	if options.KeepArrowSchema {
 		forArrow = append(forArrow, pqarrow.WithStoreSchema())
 	}
-	properties := parquet.NewWriterProperties(parquet.WithCompression(options.Codec), parquet.WithDictionaryPageSizeLimit(dictionaryBytes))
+	properties := parquet.NewWriterProperties(parquet.WithCompression(options.Codec), parquet.WithDictionaryPageSizeLimit(dictionaryBytes),
+		parquet.WithDictionaryDefault(!options.noDictionary), parquet.WithMaxRowGroupLength(math.MaxInt64)) // groups end by their bytes
 	file, err := pqarrow.NewFileWriter(schema, struct{ io.Writer }{to}, properties, pqarrow.NewArrowWriterProperties(forArrow...))
 	return &Writer{schema: schema, file: file}, err
 }
@@ -63,13 +66,5 @@ func (w *Writer) WriteRecord(record arrow.RecordBatch) error {
 	return w.file.WriteBuffered(record)
 }
 
-// WriteGroup is Write for rows that make a whole row group. The writer then holds nothing of them. A file takes only one of the two.
-func (w *Writer) WriteGroup(rows *column.Batch) error {
-	return w.file.Write(Record(w.schema, stores.ToArrow(rows).Columns()))
-}
-
 // Close ends the file.
 func (w *Writer) Close() error { return w.file.Close() }
-
-// Footer describes a file that is closed.
-func (w *Writer) Footer() (*metadata.FileMetaData, error) { return w.file.FileMetadata() }

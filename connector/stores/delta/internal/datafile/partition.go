@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
@@ -29,18 +28,20 @@ type partition struct {
 
 // appendKey adds bytes that are the same just for rows of one partition.
 func appendKey(key []byte, keys *column.Batch, row int) []byte {
-	for i, f := range keys.Fields() {
+	for i := range keys.Fields() {
 		c := keys.Column(i)
-		if c.IsNull(row) {
+		switch _, offsets, data := c.Buffers(); {
+		case c.IsNull(row):
 			key = append(key, 0)
-			continue
+		case offsets != nil:
+			value := data[offsets[row]:offsets[row+1]]
+			key = append(binary.AppendUvarint(key, uint64(len(value))+1), value...)
+		case keys.Fields()[i].Type.Kind == column.Bool:
+			key = append(key, 1, data[row/8]>>(row%8)&1)
+		default:
+			width := len(data) / c.Len()
+			key = append(append(key, 1), data[row*width:][:width]...)
 		}
-		v := scalar.At(f.Type.Kind, c, row)
-		if v.Digits != nil {
-			v.Bytes = v.Digits.Append(nil, 16)
-		}
-		key = binary.LittleEndian.AppendUint64(append(key, 1), uint64(v.Int)|math.Float64bits(v.Float)|uint64(len(v.Bytes)))
-		key = append(key, v.Bytes...)
 	}
 	return key
 }

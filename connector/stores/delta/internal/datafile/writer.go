@@ -1,7 +1,6 @@
 package datafile
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"maps"
@@ -37,8 +36,8 @@ type Writer struct {
 	partitions      map[string]*partition
 	held, openFiles int
 	finished        []txlog.NewFile
-	// keys is filled anew with each batch's partition columns, and empty stays so.
-	keys, empty *column.Batch
+	// keys and converted are filled anew with each batch's partition columns and its others, and empty stays so.
+	keys, converted, empty *column.Batch
 }
 
 // NewWriter ends each file once it has fileBytes.
@@ -46,6 +45,7 @@ func NewWriter(layout *Layout, store objects.Store, codec compress.Compression, 
 	w := &Writer{Layout: layout, store: store, codec: codec, fileBytes: fileBytes, partitions: map[string]*partition{}}
 	w.keys, _ = column.NewBatch(parquetrows.Fields(layout.keys.table)) // the layout has checked them
 	w.empty, _ = column.NewBatch(parquetrows.Fields(layout.stored.table))
+	w.converted = w.empty.Next()
 	return w
 }
 
@@ -79,38 +79,59 @@ func (w *Writer) Write(ctx context.Context, rows *column.Batch) error {
 	return nil
 }
 
-// split appends each run of rows to its partition, and returns those that have got any.
+// split appends the rows to their partitions, and returns those that may have got any.
 func (w *Writer) split(rows *column.Batch) (touched []*partition, err error) {
-	w.keys.Truncate(0)
-	if err := convert.Append(w.keys, w.Layout.keys.fill, rows, 0, rows.Len()); err != nil {
+	touched, picks, err := w.assign(rows)
+	if err != nil {
 		return nil, err
 	}
-	var key, next []byte
-	for start, end := 0, 0; start < rows.Len(); start = end {
-		key, end = appendKey(key[:0], w.keys, start), start+1
-		if len(key) == 0 { // the table has no partitions
-			end = rows.Len()
-		}
-		for ; end < rows.Len(); end++ {
-			if next = appendKey(next[:0], w.keys, end); !bytes.Equal(key, next) {
-				break
+	if len(touched) == 1 {
+		return touched, convert.Append(touched[0].rows, w.stored.fill, rows, 0, rows.Len())
+	}
+	// Converting is much cheaper for a whole batch than for the few rows in a run of one partition.
+	w.converted.Truncate(0)
+	err = convert.Append(w.converted, w.stored.fill, rows, 0, rows.Len())
+	for i := 0; i < len(touched) && err == nil; i++ {
+		err = touched[i].rows.AppendRows(w.converted, picks[i])
+	}
+	return touched, err
+}
+
+// assign returns the partitions that the rows go to, and if they are several, the indexes of each one's rows.
+func (w *Writer) assign(rows *column.Batch) (touched []*partition, picks [][]int32, err error) {
+	w.keys.Truncate(0)
+	if err := convert.Append(w.keys, w.Layout.keys.fill, rows, 0, rows.Len()); err != nil {
+		return nil, nil, err
+	}
+	count := rows.Len()
+	if !w.Table.Partitioned {
+		count = 1
+	}
+	var key []byte
+	places := map[string]int{}
+	for row := range count {
+		key = appendKey(key[:0], w.keys, row)
+		at, isKnown := places[string(key)]
+		if !isKnown {
+			p, err := w.partitionOf(string(key), row)
+			if err != nil {
+				return nil, nil, err
 			}
+			at, touched, picks = len(touched), append(touched, p), append(picks, nil)
+			places[string(key)] = at
 		}
-		p := w.partitions[string(key)]
-		if p == nil {
-			if p, err = w.newPartition(w.keys, start); err != nil {
-				return touched, err
-			}
-			p.rows, w.partitions[string(key)] = w.empty.Next(), p
-		}
-		if p.rows.Len() == p.kept {
-			touched = append(touched, p)
-		}
-		if err := convert.Append(p.rows, w.stored.fill, rows, start, end); err != nil {
-			return touched, err
+		picks[at] = append(picks[at], int32(row))
+	}
+	return touched, picks, nil
+}
+
+func (w *Writer) partitionOf(key string, row int) (p *partition, err error) {
+	if p = w.partitions[key]; p == nil {
+		if p, err = w.newPartition(w.keys, row); err == nil {
+			p.rows, w.partitions[key] = w.empty.Next(), p
 		}
 	}
-	return touched, nil
+	return p, err
 }
 
 // writeGroup moves a partition's rows into its file.
@@ -123,7 +144,7 @@ func (w *Writer) writeGroup(ctx context.Context, p *partition) (err error) {
 		w.openFiles++
 	}
 	findNaN(p.rows.Struct(), 0, p.file.hasNaN)
-	if err := cmp.Or(ctx.Err(), p.file.parquet.WriteGroup(p.rows)); err != nil {
+	if err := cmp.Or(ctx.Err(), p.file.parquet.Write(p.rows)); err != nil {
 		return err
 	}
 	w.held, p.kept, p.size = w.held-p.size, 0, 0
@@ -132,24 +153,18 @@ func (w *Writer) writeGroup(ctx context.Context, p *partition) (err error) {
 	} else { // each would otherwise keep the most memory that it has ever needed
 		p.rows = w.empty.Next()
 	}
-	if p.file.size >= w.fileBytes || w.openFiles > maxOpenFiles {
+	if p.file.parquet.Size() >= w.fileBytes || w.openFiles > maxOpenFiles {
 		return w.endFile(ctx, p)
 	}
 	return nil
 }
 
-// file is one that is being written. It counts its bytes.
+// file is one that is being written.
 type file struct {
 	name    string
 	draft   objects.Draft
-	parquet *parquetfile.Writer
-	size    int64
+	parquet *parquetfile.GroupWriter
 	hasNaN  map[int]bool
-}
-
-func (f *file) Write(data []byte) (int, error) {
-	f.size += int64(len(data))
-	return f.draft.Write(data)
 }
 
 func (w *Writer) begin(name string) (_ *file, err error) {
@@ -158,7 +173,7 @@ func (w *Writer) begin(name string) (_ *file, err error) {
 	if err != nil {
 		return nil, err
 	}
-	f.parquet, err = parquetfile.NewWriter(f, w.schema, parquetfile.Options{Codec: w.codec})
+	f.parquet, err = parquetfile.NewGroupWriter(f.draft, w.schema, w.codec)
 	if err != nil {
 		f.draft.Discard()
 		return nil, err
@@ -170,15 +185,12 @@ func (w *Writer) endFile(ctx context.Context, p *partition) error {
 	f := p.file
 	p.file, w.openFiles = nil, w.openFiles-1
 	defer f.draft.Discard()
-	if err := f.parquet.Close(); err != nil {
-		return err
-	}
-	footer, err := f.parquet.Footer()
+	footer, err := f.parquet.Close()
 	if err != nil {
 		return err
 	}
 	w.finished = append(w.finished, txlog.NewFile{
-		Path: strings.ReplaceAll(f.name, "%", "%25"), Partition: p.values, Size: f.size, Modified: time.Now().UnixMilli(),
+		Path: strings.ReplaceAll(f.name, "%", "%25"), Partition: p.values, Size: f.parquet.Size(), Modified: time.Now().UnixMilli(),
 		Stats: w.statsOf(footer, f.hasNaN), Rows: footer.NumRows,
 	})
 	return objects.IgnoreExisting(f.draft.Finish(ctx)) // nobody else has this name
