@@ -204,7 +204,7 @@ func (p *readerPartition) locate(ctx context.Context, s *cluster.Session, end cl
 // none at any time, as at a limit of one, the reader's next subscription is the second.
 func (p *readerPartition) askSecondCursor(ctx context.Context, s *cluster.Session, from resume.Place, first cluster.End) (cluster.End, error) {
 	peeker := p.receiver.peeker()
-	peeker.Subscription = p.subscription
+	peeker.Subscription, peeker.Compacted = p.subscription, p.receiver.compacted
 	side, err := peeker.Open(ctx, s, peek.Earliest)
 	if refusal := (*wire.BrokerError)(nil); errors.As(err, &refusal) && !refusal.Retryable() {
 		if p.look(first) != resume.Confirmed {

@@ -167,7 +167,8 @@ func (s *Source) checkDrops(d delivery) error {
 	case s.config.SkipDropped:
 		s.config.Logger.Warn(ErrDropped.Error(), "count", suspect)
 	default:
-		return fmt.Errorf("mqtt: %s: %w: %d of them, and it does not say whose; raise its max_queued_messages, and run once with SkipDropped",
+		return fmt.Errorf("mqtt: %s: %w: %d of them, which may also have been for another client's abandoned session. "+
+			"Run with SkipDropped to get what is still queued, and only then restart the broker with a higher max_queued_messages",
 			s.subscriber.address, ErrDropped, suspect)
 	}
 	s.drops, s.mustCommit = drops, s.mustCommit || changed

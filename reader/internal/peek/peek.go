@@ -33,6 +33,8 @@ type Peeker struct {
 	Subscription string
 	// Timeout bounds the wait for each entry.
 	Timeout time.Duration
+	// Compacted looks at the compacted view.
+	Compacted bool
 }
 
 // Entry is a stored entry, in memory of its own.
@@ -53,7 +55,7 @@ func (p Peeker) open(ctx context.Context, s *cluster.Session, from wire.Position
 	name, durable := p.Subscription+"-reader-"+rand.Text(), false
 	ledger, entry := uint64(from.Ledger), uint64(max(from.Entry, 0))
 	return s.SubscribeAlso(ctx, &proto.CommandSubscribe{
-		Subscription: &name, SubType: proto.CommandSubscribe_Exclusive.Enum(), Durable: &durable,
+		Subscription: &name, SubType: proto.CommandSubscribe_Exclusive.Enum(), Durable: &durable, ReadCompacted: &p.Compacted,
 		StartMessageId: &proto.MessageIdData{LedgerId: &ledger, EntryId: &entry},
 	}, h)
 }

@@ -168,10 +168,6 @@ func (c *cursorCheck) doubt(seen wire.Position, end cluster.End) {
 	}
 }
 
-// wasDrained reports whether the broker had sent everything a short while ago, and would have sent
-// more at once. If it then closed the subscription itself, nothing was left in the reader's ledger.
-func (c *cursorCheck) wasDrained(now time.Time) bool { return c.listening && c.wasCaughtUp(now) }
-
 // endsAt reports whether a reader that has read through an entry has missed nothing, if last is the
 // newest entry that the broker has written or loaded. That is entry -1 if it found the partition empty,
 // which proves nothing. It is trusted only if the broker closed the session, or the partition was empty before.

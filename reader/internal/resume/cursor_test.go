@@ -81,8 +81,8 @@ func TestOnlyAListeningReaderTrustsARollover(t *testing.T) {
 	for _, listening := range []bool{true, false} {
 		w := having(false)
 		assert.True(t, w.silence(cluster.End{Last: at(1, 5), MarkDelete: at(1, 5)}, listening, now))
-		assert.Equal(t, listening, w.wasDrained(now))
-		assert.False(t, w.wasDrained(now.Add(time.Hour)))
+		assert.True(t, w.wasCaughtUp(now))
+		assert.False(t, w.wasCaughtUp(now.Add(time.Hour)))
 		assert.Equal(t, listening, w.silence(cluster.End{Last: nothing, MarkDelete: at(3, -1)}, listening, now))
 	}
 }

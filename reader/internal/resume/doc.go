@@ -24,8 +24,8 @@
 //
 //  3. A new subscription that starts later than it was asked to shows that the reader's ledger
 //     has been trimmed. That is a gap, unless something shows that the ledger had nothing unread: the
-//     reader's hold, the broker's last position, or a session that had been sent everything
-//     when the broker closed it. The gap is certain if a message that is known to have existed is
+//     reader's hold, or the last position of a broker that has no newer message.
+//     The gap is certain if a message that is known to have existed is
 //     gone. A start at the earliest message or at a time asks for no position, so a second cursor confirms it. See start.go.
 //
 //  4. Where the broker numbers its messages, the next entry's index turns a possible gap

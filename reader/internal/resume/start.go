@@ -75,10 +75,7 @@ type evidence struct {
 	readLast bool
 	// readLedger means that the place's ledger could only be trimmed after all of it had been read.
 	readLedger bool
-	// drained means that the reader had all but what came in the last moment before an unload.
-	// It counts only where the broker's last position no longer tells.
-	drained   bool
-	compacted bool
+	compacted  bool
 }
 
 // subscribeAt returns where the next subscription starts.
@@ -111,7 +108,7 @@ func (c *startCheck) judge(place Place, end cluster.End, known evidence) finding
 		return placeBeyondEnd // an empty ledger is exempt: the broker forgets those
 	case order <= 0, known.compacted: // compaction keeps what matters of trimmed ledgers
 		return placeIntact
-	case !known.missing && (known.readLedger || known.drained && !empty):
+	case !known.missing && known.readLedger:
 		return trimmedNothingUnread
 	case probed != noProbe:
 		return trimmedWithGap

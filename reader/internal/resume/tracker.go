@@ -178,7 +178,6 @@ func (t *Tracker) checkStart(end cluster.End, hold Hold, unloaded bool, now time
 		readLast: t.cursor.endsAt(before, end.MarkDelete, unloaded, now),
 		// Under a hold, a ledger goes only after all of it was committed.
 		readLedger: t.held && hold.covers(before, end.MarkDelete),
-		drained:    unloaded && t.cursor.wasDrained(now),
 		compacted:  t.compacted,
 	}
 	gap := Gap{Saved: saved.Position, FirstSurviving: After(end.MarkDelete).Next()}

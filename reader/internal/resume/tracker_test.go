@@ -123,16 +123,20 @@ func TestAPlaceBeyondTheEndIsFinal(t *testing.T) {
 	assert.Equal(t, 1, count)
 }
 
-func TestOnlyARecentUnloadOfADrainedSessionIsNoGap(t *testing.T) {
-	for _, c := range []struct{ unloaded, recent bool }{{true, true}, {true, false}, {false, true}} {
+func TestOnlyARecentUnloadThatLeftNoMessageIsNoGap(t *testing.T) {
+	for _, c := range []struct{ unloaded, recent, empty bool }{{true, true, true}, {true, false, true}, {false, true, true}, {true, true, false}} {
 		h := stored{first: at(1, 0), last: at(1, 5)}.open(t, Read{Start: After(at(1, 5))})
-		require.True(t, h.Silence(cluster.End{Last: at(1, 5), MarkDelete: at(1, 5)}, true, now))
-		back := now
+		since, after := now, stored{first: at(3, 0), last: at(3, 0), unloaded: c.unloaded}
 		if !c.recent {
-			back = now.Add(caughtUpLasts)
+			since = now.Add(-caughtUpLasts)
 		}
-		err := h.Subscribed(cluster.End{Last: at(3, 0), MarkDelete: at(3, -1)}, Hold{}, c.unloaded, back)
-		assert.Equal(t, c.unloaded && c.recent, err == nil, "%+v", c)
+		if c.empty {
+			after.last, after.empty = at(3, -1), true
+		}
+		require.True(t, h.Silence(cluster.End{Last: at(1, 5), MarkDelete: at(1, 5)}, true, since))
+		_, err := after.subscribe(h)
+		require.NoError(t, err)
+		assert.Equal(t, c.unloaded && c.recent && c.empty, len(h.gaps) == 0, "%+v", c)
 	}
 }
 
