@@ -169,7 +169,7 @@ func (pt *partition) addSingle(ctx context.Context, m *batch.Message, a *wire.At
 			now := nowOnce(&pt.closedAt)
 			b, err := pt.builder.NewSingle(m, a, pt.terms.Load(), now)
 			if err == nil {
-				err = pt.builder.AddSingle(b, m, a)
+				err = pt.pushSingle(b, m, a)
 			}
 			out := pt.update(now)
 			pt.mu.Unlock()
@@ -189,15 +189,22 @@ func (pt *partition) addSingle(ctx context.Context, m *batch.Message, a *wire.At
 		return err
 	}
 	pt.mu.Lock()
-	if err = pt.refusal; err == nil {
-		err = pt.builder.AddSingle(b, m, a)
-	}
+	err = pt.pushSingle(b, m, a)
 	out := pt.update(now)
 	pt.mu.Unlock()
+	out.flushFor(ctx, m)
+	return err
+}
+
+// pushSingle queues a prepared message, or frees it. It needs the lock.
+func (pt *partition) pushSingle(b *batch.Batch, m *batch.Message, a *wire.Attributes) error {
+	err := pt.refusal
+	if err == nil {
+		err = pt.builder.AddSingle(b, m, a)
+	}
 	if err != nil {
 		b.Free()
 	}
-	out.flushFor(ctx, m)
 	return err
 }
 

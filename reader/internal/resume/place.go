@@ -54,7 +54,7 @@ func (p Place) HasPosition() bool { return p.Kind >= AfterPosition }
 func (p Place) IsTime() bool { return !p.HasPosition() && p.NotBefore > 0 }
 
 // Floats reports whether the place would mean another message if it were looked up later.
-func (p Place) Floats() bool { return p.Kind == Latest || p.Kind == Earliest && p.NotBefore > 0 }
+func (p Place) Floats() bool { return p.Kind == Latest || p.IsTime() }
 
 // Next returns the least position that is still to be handed over.
 func (p Place) Next() wire.Position { return p.next() }
