@@ -82,7 +82,7 @@ func (pt *partition) attach(ctx context.Context, s *cluster.Session) error {
 	} else if err != nil {
 		return err
 	}
-	pt.producer.memory.fitTo(s.Link.RoundTrip())
+	pt.producer.memory.fitTo(s.RoundTrip())
 	pt.change(func() {
 		pt.terms.Store(terms)
 		pt.refuse(nil)

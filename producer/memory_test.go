@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -87,6 +88,23 @@ func TestOnlyDefaultLimitsGrowForADistantBroker(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOneSlowConnectionDoesNotMakeANearBrokerDistant(t *testing.T) {
+	onEmbedded(t, scene{}, func(s *stage) {
+		var dials atomic.Int32
+		s.client = s.dial(conn.Config{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			socket, err := s.proxy.Dial(ctx, network, address)
+			return distantConn{socket, time.Duration(min(dials.Add(1)-1, 1)) * 200 * time.Millisecond}, err
+		}})
+		s.open(producer.Config{})
+		s.topic += "-other"
+		p := s.open(producer.Config{})
+		require.Greater(s, dials.Load(), int32(1))
+		s.outage(p)
+		s.fill(p, producer.Message{Payload: make([]byte, 200_000)})
+		require.InDelta(s, 8<<20, p.Stats().PendingBytes, 250_000)
+	})
 }
 
 type distantConn struct {

@@ -88,6 +88,19 @@ func (p *pool) anyProducerLink(address link.Address) *link.Link {
 	return nil
 }
 
+// roundTrip returns the shortest of a link's and those of the others to its broker.
+func (p *pool) roundTrip(l *link.Link) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	shortest := l.RoundTrip()
+	for key, entry := range p.links {
+		if key.address == l.Address() && lifecycle.IsClosed(entry.ready) && !entry.dead() {
+			shortest = min(shortest, entry.link.RoundTrip())
+		}
+	}
+	return shortest
+}
+
 // keep dials, and clears the connection away when it or life ends.
 func (p *pool) keep(life context.Context, key poolKey, entry *pooled) {
 	defer entry.end()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/pulsarwire/pulsarwire/conn/observe"
 	"github.com/pulsarwire/pulsarwire/internal/link"
@@ -64,6 +65,9 @@ func (s *Session) Renew() *Session {
 // Uninterrupted returns a context for steps that would leave something on the
 // broker if they were cut off. It ends only when a Close runs out of time.
 func (s *Session) Uninterrupted() context.Context { return s.owner.grace }
+
+// RoundTrip returns how far away the broker is. A new link alone would take a busy broker for a distant one.
+func (s *Session) RoundTrip() time.Duration { return s.Service.pool.roundTrip(s.Link) }
 
 // Drop ends the session, so that the attachment starts another.
 func (s *Session) Drop(cause error) { s.end(cause) }
