@@ -99,7 +99,9 @@ func TestReadCompacted(t *testing.T) {
 	broker.Compact(t, topic)
 	assert.Equal(t, "c:1\na:2\n", sh.ok("read", topic, "--compacted", "--key-separator", ":"))
 	assert.Len(t, sh.messages(topic), 5)
-	assert.Equal(t, []string{"__compaction"}, broker.Subscriptions(t, topic))
+	assert.EventuallyWithT(t, func(c *assert.CollectT) { // the broker drops a reader's subscription after it has answered the close
+		assert.Equal(c, []string{"__compaction"}, broker.Subscriptions(t, topic))
+	}, time.Minute, 10*time.Millisecond)
 	assert.Equal(t, "1\n2\n", sh.ok("consume", topic, "-s", "s", "--compacted", "--count", "2"))
 }
 
