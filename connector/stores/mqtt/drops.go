@@ -27,6 +27,9 @@ type dropWatch struct {
 	// behind means that the last message came so soon after a full window that the count may not yet cover it.
 	behind   bool
 	lastFull time.Time
+	// burst counts the messages of the second that began at burstStart.
+	burst      int
+	burstStart time.Time
 }
 
 // resume goes on from a checkpoint, which is nil on a first run.
@@ -46,8 +49,14 @@ func (w *dropWatch) holding(messages int, now time.Time) {
 	}
 }
 
+// noteMessage counts a burst as held, since a caller that commits each batch can take a full window in pieces.
 func (w *dropWatch) noteMessage(now time.Time) {
 	w.behind = w.behind && now.Sub(w.lastFull) < dropCountLag
+	if now.Sub(w.burstStart) > time.Second {
+		w.burst, w.burstStart = 0, now
+	}
+	w.burst++
+	w.holding(w.burst, now)
 }
 
 // noteCount returns how many messages may have been the source's, and whether the count is a new one.

@@ -95,6 +95,13 @@ func TestWhichDropsAreSuspect(t *testing.T) {
 	w.holding(19, start.Add(dropCountLag))
 	assert.Zero(t, suspect(w, "50", false), "it has kept up since")
 
+	w = &dropWatch{window: 20, hasCount: true}
+	for range 20 {
+		w.holding(1, start)
+		w.noteMessage(start)
+	}
+	assert.EqualValues(t, 5, suspect(w, "5", true), "each message of the window was committed at once")
+
 	w = &dropWatch{window: 20}
 	w.resume(&state{Format: 2, Dropped: 4, Behind: true}, start)
 	assert.EqualValues(t, 1, suspect(w, "5", true), "the last run ended before the count came")
